@@ -7,7 +7,8 @@ import numpy as np
 import typer
 
 from mossart_opt.cli.console import exit_with, progress
-from mossart_opt.cli.options import DataPath, Outputs, Reader, fraction, load_piece, option
+from mossart_opt.cli.options import DataPath, Outputs, fraction, load_piece, option
+from mossart_opt.cli.reading import Reader
 from mossart_opt.files import source_file
 from mossart_opt.files.answer import Answer, load_answer
 from mossart_opt.problem import Floats

@@ -13,12 +13,12 @@ from mossart_opt.cli.options import (
     HuberDelta,
     Outputs,
     Problem,
-    Reader,
     Seed,
     Tol,
     option,
     positive,
 )
+from mossart_opt.cli.reading import Reader
 from mossart_opt.problem import Formulation, InputError
 
 _WHAT = "Problem"

@@ -18,11 +18,11 @@ from mossart_opt.cli.options import (
     Device,
     Outputs,
     Problem,
-    Reader,
     Seed,
     Tol,
     option,
 )
+from mossart_opt.cli.reading import Reader
 from mossart_opt.cli.roles import Roles, classes_in, find_rows, guess_classes
 from mossart_opt.files import Data, write_table, write_text
 from mossart_opt.files.table import check_table_path

@@ -20,12 +20,12 @@ from mossart_opt.cli.options import (
     Lam,
     Outputs,
     Problem,
-    Reader,
     Seed,
     Tol,
     option,
     positive,
 )
+from mossart_opt.cli.reading import Reader
 from mossart_opt.files.answer import Answer, Source, save_answer
 from mossart_opt.problem import (
     Array,

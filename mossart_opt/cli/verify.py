@@ -13,12 +13,12 @@ from mossart_opt.cli.options import (
     Lam,
     Outputs,
     Problem,
-    Reader,
     Seed,
     Tol,
     option,
     positive,
 )
+from mossart_opt.cli.reading import Reader
 from mossart_opt.cli.solve import Solver
 from mossart_opt.problem import Floats, Formulation, InputError
 

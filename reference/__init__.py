@@ -15,13 +15,17 @@ if TYPE_CHECKING:
     from mossart_opt.reference.evaluate import lower_bound_of as lower_bound_of
     from mossart_opt.reference.evaluate import objective_of as objective_of
     from mossart_opt.reference.mossart import declare as declare
+    from mossart_opt.reference.proof.bound import Proof as Proof
+    from mossart_opt.reference.proof.bound import bound_optimum as bound_optimum
     from mossart_opt.reference.solving import solve_reference as solve_reference
     from mossart_opt.reference.verdict import Verdict as Verdict
 
 _HOMES = {
     "Bounds": "evaluate",
+    "Proof": "proof.bound",
     "Recheck": "certificate",
     "Verdict": "verdict",
+    "bound_optimum": "proof.bound",
     "declare": "mossart",
     "lower_bound_of": "evaluate",
     "objective_of": "evaluate",

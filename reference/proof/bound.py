@@ -1,0 +1,272 @@
+"""`bound_optimum`: solve in ever better units, and keep the best that can be proved."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import cvxpy as cp
+import numpy as np
+
+from mossart_opt.problem import InputError, check_positive
+from mossart_opt.reference.proof import certificates
+from mossart_opt.reference.proof.approximation import Approximation, approximate
+from mossart_opt.reference.proof.certificates import REACH, Bound, Finder
+from mossart_opt.reference.proof.program import ConicProgram, check_problem, conic_form
+from mossart_opt.reference.proof.scaling import Units
+
+#: An optimum counts as 0 below this share of the objective's typical size.
+NEGLIGIBLE = 1e-6
+#: The shares of the objective that are given up for a step into the cones, tried in turn.
+_STEPS_INSIDE = (1e-8, 1e-6)
+_RESCALINGS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """What is proved about a problem's optimum: it lies between ``lower`` and ``upper``.
+
+    Attributes
+    ----------
+    status : {"optimal", "infeasible", "unbounded", "unknown"}
+        "optimal" means that ``gap`` is within the tolerance. The bounds hold under any status.
+    lower, upper : float
+        A side on which nothing is proved is infinite. As in CVXPY, the optimum of an infeasible
+        minimisation is +∞, and that of an unbounded one is −∞.
+    gap : float
+        ``upper − lower`` as a share of the optimum, or of a millionth of the objective's typical
+        size if that is more.
+    rigorous : bool
+        False if a bound or the status rests on float64 arithmetic. ``notes`` then says why.
+    notes : tuple of str
+    point : dict, or None
+        The feasible point behind one bound, rounded to float64, by ``cvxpy.Variable``.
+    multipliers : list, or None
+        The dual point behind the other, with an entry for each constraint.
+    """
+
+    status: Literal["optimal", "infeasible", "unbounded", "unknown"]
+    lower: float
+    upper: float
+    gap: float
+    rigorous: bool
+    notes: tuple[str, ...]
+    point: dict[cp.Variable, Any] | None = field(repr=False)
+    multipliers: list[Any] | None = field(repr=False)
+
+
+def bound_optimum(problem: cp.Problem, *, tol: float = 1e-4) -> Proof:
+    """Enclose the optimum of a convex problem, or prove it infeasible or unbounded.
+
+    No solver is believed. Each bound rests on a point that is shown, in exact and ball arithmetic,
+    to be feasible for the conic form that CVXPY gives the problem, or for the dual of that form.
+
+    Parameters
+    ----------
+    problem : cvxpy.Problem
+        Any DCP problem, minimising or maximising. It is left unchanged.
+    tol : float
+        The largest gap that is called "optimal". The search aims a hundred times lower.
+
+    Returns
+    -------
+    Proof
+
+    Examples
+    --------
+    >>> x = cp.Variable()
+    >>> proof = bound_optimum(cp.Problem(cp.Maximize(x), [cp.square(x) <= 2]))
+    >>> proof.status, proof.lower <= 2**0.5 <= proof.upper
+    ('optimal', True)
+    """
+    if check_positive("tol", tol) >= 1:
+        raise InputError(f"tol is a share of the optimum, so {tol} says nothing. Try 1e-4.")
+    prover = Prover(problem)
+    for _ in prover.steps(tol / 100):
+        pass
+    return prover.proof(tol)
+
+
+class Prover:
+    """The search for a proof, which a caller can stop as soon as it knows enough.
+
+    Its bounds are those of the minimisation: a maximised objective is negated.
+
+    Parameters
+    ----------
+    problem : cvxpy.Problem
+    lenient : bool
+        Whether a float64 bound may stand in for an exact one on an ill-posed problem too, and not
+        only on a large one.
+    """
+
+    def __init__(self, problem: cp.Problem, *, lenient: bool = False) -> None:
+        self.problem, self.lenient = check_problem(problem), lenient
+        self.sign = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
+        with np.errstate(all="ignore"):
+            self.program, self.shift = conic_form(problem).convexified()
+            self.units = Units.of_data(self.program)
+        self._found: dict[Finder, list[Bound]] = {}
+
+    @property
+    def upper(self) -> float:
+        """The least objective that a feasible point is shown to reach."""
+        best = self._best(certificates.upper_bound)
+        return -math.inf if self.unbounded else best.value if best else math.inf
+
+    @property
+    def lower(self) -> float:
+        """The greatest bound below the objective of every feasible point."""
+        best = self._best(certificates.lower_bound)
+        return math.inf if self.infeasible else max(-best.value if best else -math.inf, self._floor)
+
+    @property
+    def infeasible(self) -> bool:
+        """Whether no point is feasible."""
+        return self._negative(certificates.infeasibility)
+
+    @property
+    def unbounded(self) -> bool:
+        """Whether the objective has no lower bound."""
+        return self._negative(certificates.descent) and bool(self._best(certificates.upper_bound))
+
+    @property
+    def gap(self) -> float:
+        """The distance between the bounds, relatively."""
+        lower, upper = self.lower, self.upper
+        if not math.isfinite(upper - lower):
+            return 0.0 if lower == upper else math.inf
+        return (upper - lower) / max(abs(lower), abs(upper), NEGLIGIBLE * self.units.objective)
+
+    @property
+    def rigorous(self) -> bool:
+        """Whether everything that is claimed rests on exact arithmetic."""
+        return self.shift is not None and all(bound.basis == "exact" for bound in self._used())
+
+    def steps(self, aim: float) -> Iterator[None]:
+        """Improve the bounds until their gap is below ``aim``, and pause after each try."""
+        for _ in self._tries(self.program, aim):
+            yield
+            if self.gap <= aim:
+                return
+
+    def point(self) -> dict[cp.Variable, Any] | None:
+        """Return the feasible point behind `upper`."""
+        if (best := self._best(certificates.upper_bound)) is None:
+            return None
+        values = self.program.unpack(best.point[: len(self.program.c)], 0 * self.program.b)
+        return {variable: values.primal_vars[variable.id] for variable in self.problem.variables()}
+
+    def multipliers(self) -> list[Any] | None:
+        """Return the dual point behind `lower`, or the ray that proves infeasibility."""
+        finder = certificates.infeasibility if self.infeasible else certificates.lower_bound
+        if (best := self._best(finder)) is None:
+            return None
+        values = self.program.unpack(*np.split(best.point, [len(self.program.c)]))
+        return [values.dual_vars.get(constraint.id) for constraint in self.problem.constraints]
+
+    def proof(self, tol: float) -> Proof:
+        """Return what is proved so far, in the problem's own sense."""
+        status: Literal["optimal", "infeasible", "unbounded", "unknown"] = "unknown"
+        if self.infeasible or self.unbounded:
+            status = "infeasible" if self.infeasible else "unbounded"
+        elif 0 <= self.gap <= tol:
+            status = "optimal"
+        lower, upper = (
+            (self.lower, self.upper) if self.sign > 0 else (0 - self.upper, 0 - self.lower)
+        )
+        notes = tuple(self._notes(status))
+        return Proof(
+            status, lower, upper, self.gap, self.rigorous, notes, self.point(), self.multipliers()
+        )
+
+    @cached_property
+    def _floor(self) -> float:
+        """The bound that needs no solve: 0 for a norm, a sum of squares and the like."""
+        if not (self.program.P.nnz or self.program.c.any()):
+            return self.program.offset
+        expression = self.problem.objective.expr
+        signed = expression.is_nonneg() if self.sign > 0 else expression.is_nonpos()
+        return 0.0 if signed else -math.inf
+
+    def _tries(self, program: ConicProgram, aim: float) -> Iterator[None]:
+        for start in (self.units, Units.of_ones(program)):
+            units = start
+            for _ in range(1 + _RESCALINGS):
+                with np.errstate(all="ignore"):
+                    if (found := approximate(program, units)) is None:
+                        break
+                yield from self._use(program, found, aim)
+                if found.claim != "solution":
+                    break
+                with np.errstate(all="ignore"):
+                    units = units.adjusted(program, found.x, found.s, found.y)
+
+    def _use(self, program: ConicProgram, found: Approximation, aim: float) -> Iterator[None]:
+        """Prove what one approximation can."""
+        if found.claim == "solution":
+            value = program.objective(found.x)
+            size = max(abs(value), NEGLIGIBLE * min(found.units.objective, self.units.objective))
+            for share in _STEPS_INSIDE:
+                inward = min(share, share * aim / 1e-6) * size / found.units.objective
+                if program is self.program and value - self.lower > aim * size / 2:
+                    self._try(certificates.lower_bound, found, inward)
+                    yield
+                if self.upper - value > aim * size / 2:
+                    self._try(certificates.upper_bound, found, inward)
+                    yield
+            return
+        finder = certificates.infeasibility if found.claim == "infeasible" else certificates.descent
+        for share in _STEPS_INSIDE:
+            if not self._negative(finder):
+                self._try(finder, found, share)
+                yield
+        if program is self.program and self._negative(certificates.descent):
+            yield from self._tries(program.without_objective(), aim)
+
+    def _try(self, finder: Finder, found: Approximation, inward: float) -> None:
+        with np.errstate(all="ignore"):
+            bound = finder(self.program, found, inward)
+        if bound and math.isfinite(bound.value) and (self.lenient or bound.basis != "ill-posed"):
+            self._found.setdefault(finder, []).append(bound)
+
+    def _best(self, finder: Finder) -> Bound | None:
+        return min(self._found.get(finder, ()), key=lambda bound: bound.value, default=None)
+
+    def _negative(self, finder: Finder) -> bool:
+        return (best := self._best(finder)) is not None and best.value < 0
+
+    def _used(self) -> list[Bound]:
+        finders: list[Finder] = [certificates.upper_bound]
+        if self.infeasible:
+            finders = [certificates.infeasibility]
+        elif self.unbounded:
+            finders.append(certificates.descent)
+        elif self.lower > self._floor:
+            finders.append(certificates.lower_bound)
+        return [bound for finder in finders if (bound := self._best(finder))]
+
+    def _notes(self, status: str) -> Iterator[str]:
+        if self.shift is None:
+            yield "The quadratic form is taken to be convex on CVXPY's word, without proof."
+        elif self.shift:
+            yield (
+                "The quadratic form is semidefinite only up to rounding. The proof is for the form "
+                f"with its diagonal raised by a share of {self.shift:.0e}."
+            )
+        if any(bound.basis != "exact" for bound in self._used()):
+            yield (
+                "The problem is too large for exact arithmetic, so a bound is in float64. It holds "
+                f"unless the true solution is over {REACH:g} times the size of the one found."
+            )
+        if status == "unknown" and math.isinf(self.upper):
+            yield (
+                "No exactly feasible point was found. Equations that should follow from others may "
+                "disagree by rounding, or the constraints may leave no interior."
+            )
+        if status == "unknown" and math.isinf(self.lower):
+            yield (
+                "No exactly feasible dual point was found. The data may be within rounding of a "
+                "lower rank, or the optimum may not be attained."
+            )

@@ -66,8 +66,8 @@ def exit_with(verdict: str) -> NoReturn:
 
 
 @dataclass(frozen=True)
-class Step:
-    """A running step, which `progress` yields."""
+class ProgressLine:
+    """The live line of a running job, which `progress` yields."""
 
     _display: bars.Progress
     _task: bars.TaskID
@@ -82,14 +82,18 @@ class Step:
         """Count one more part as done."""
         self._display.update(self._task, detail=printable(detail), advance=1)
 
+    def on_stage(self, done: int, total: int, stage: str) -> None:
+        """Show a job of several stages, such as an audit: pass this method as its ``callback``."""
+        self.update(stage, done, total)
+
     def on_iteration(self, state: Progress) -> None:
         """Show a solve's progress: pass this method as its ``callback``."""
         self.update(f"iteration {state.iteration:,}, gap {state.gap:.1e}")
 
 
 @contextmanager
-def progress(description: str, total: float | None = None) -> Iterator[Step]:
-    """Show a step: a live line on a terminal, which then vanishes, or one plain line in a log."""
+def progress(description: str, total: float | None = None) -> Iterator[ProgressLine]:
+    """Show a job: a live line on a terminal, which then vanishes, or one plain line in a log."""
     console = Console(stderr=True)
     if not console.is_interactive:
         say(f"{description} ...")
@@ -109,4 +113,5 @@ def progress(description: str, total: float | None = None) -> Iterator[Step]:
         disable=not console.is_interactive,
     )
     with display:
-        yield Step(display, display.add_task(printable(description), total=total, detail=""))
+        task = display.add_task(printable(description), total=total, detail="")
+        yield ProgressLine(display, task)

@@ -18,7 +18,6 @@ from mossart_opt.problem import (
     Formulation,
     Indices,
     Solution,
-    relative_gap,
 )
 from mossart_opt.reference import recheck, solve_reference
 from mossart_opt.reference.certificate import CLAIM_TOLERANCE
@@ -134,10 +133,7 @@ class Stages:
         if checked.verdict == Verdict.FAIL:
             return Verdict.FAIL, " ".join(checked.reasons)
         highest_bound = max(checked.lower_bound, reference.lower_bound)
-        if (
-            relative_gap(highest_bound, min(checked.objective, reference.objective))
-            > CLAIM_TOLERANCE
-        ):
+        if (1 - CLAIM_TOLERANCE) * highest_bound > min(checked.objective, reference.objective):
             return Verdict.FAIL, f"Our interval and CVXPY's do not meet: {intervals}."
         if reference.gap > self.tol or checked.reasons:
             return Verdict.INCONCLUSIVE, (

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from mossart_opt.features.distances import median_distance, squared_distances
 from mossart_opt.features.samples import (
-    blocks,
     check_samples,
     dense_rows,
     host_rows,
@@ -28,10 +27,13 @@ from mossart_opt.problem import (
     check_count,
     check_memory,
     check_positive,
+    row_blocks,
 )
 
 KERNELS = ("gaussian", "laplacian")
 _ROWS_TO_FIT = 1024
+#: Wider rows are cut into blocks as if this wide, so that each product still takes 16 of them.
+_WIDEST = 2**16
 
 
 def make_generator(random_state: Any) -> np.random.Generator:
@@ -73,7 +75,7 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.center_ = np.median(rows, axis=0)
         rows -= self.center_
         # Where the drawn rows are all equal, any other row still gives the data's unit.
-        reach = (np.abs(host_rows(samples, part) - self.center_).max() for part in blocks(n, d))
+        reach = (abs(host_rows(samples, part) - self.center_).max() for part in row_blocks(n, d))
         self.scale_ = self._bandwidth() * float(self._distance(rows) or max(reach) or 1.0)
         self._draw(rows / self.scale_, generator)
         return self
@@ -91,7 +93,7 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         features = xp.empty((n, r), dtype=dtype, device=place)
         arrays = [like(getattr(self, f"{name}_"), features) for name in list(self.shapes)[2:]]
         center = xp.asarray(self.center_, device=place)
-        for rows in blocks(n, max(d, r)):
+        for rows in row_blocks(n, min(max(d, r), _WIDEST)):
             # Centring in float64 keeps the digits that a large offset would round away.
             block = dense_rows(samples, rows, "float64") - center
             block /= self.scale_

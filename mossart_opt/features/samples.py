@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_cupy_array, is_torch_array, to_device
+from array_api_compat import array_namespace, device, is_cupy_array, is_torch_array
 from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
-from mossart_opt.problem import Array, Floats, Indices, InputError
+from mossart_opt.problem import Array, Floats, Indices, InputError, as_numpy, row_blocks
 from mossart_opt.problem.checks import check_finite, check_shape
 
-_CELLS_A_BLOCK = 2**20
+blocks, to_host = row_blocks, as_numpy
 
 
 def check_samples(estimator: Any, samples: Any, *, reset: bool) -> Array:
@@ -62,7 +62,7 @@ def _check_finite(samples: Array) -> None:
     xp = namespace(samples)
     if not xp.isdtype(samples.dtype, "real floating"):
         return
-    for rows in blocks(*samples.shape):
+    for rows in row_blocks(*samples.shape):
         if not xp.all(xp.isfinite(dense_rows(samples, rows, precision(samples)))):
             try:
                 check_finite(host_rows(samples, rows), rows.start, "X")
@@ -80,12 +80,6 @@ def precision(samples: Array) -> str:
     return "float32" if samples.dtype == namespace(samples).float32 else "float64"
 
 
-def blocks(n_rows: int, width: int) -> list[slice]:
-    """Cut ``n_rows`` rows of ``width`` cells into blocks of about a million cells."""
-    step = max(16, _CELLS_A_BLOCK // max(width, 1))
-    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
-
-
 def dense_rows(samples: Array, rows: slice | Indices, dtype: str) -> Array:
     """Return the given rows, dense, on the samples' device. The result may be a view."""
     block = samples[rows].toarray() if issparse(samples) else samples[rows]
@@ -95,12 +89,7 @@ def dense_rows(samples: Array, rows: slice | Indices, dtype: str) -> Array:
 
 def host_rows(samples: Array, rows: slice | Indices) -> Floats:
     """Return the given rows as a NumPy array of float64. The result may be a view."""
-    return to_host(dense_rows(samples, rows, "float64"))
-
-
-def to_host(array: Array) -> np.ndarray[Any, Any]:
-    """Return an array of any device as a NumPy array."""
-    return np.asarray(to_device(array, "cpu"))
+    return as_numpy(dense_rows(samples, rows, "float64"))
 
 
 def like(values: Array, model: Array) -> Array:

@@ -20,11 +20,10 @@ from numpy.lib import format as npy
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from mossart_opt.files.atomic import PathLike, atomic_write
-from mossart_opt.problem import InputError, check_memory
+from mossart_opt.problem import InputError, check_memory, row_blocks
 
 _FORMAT = "mossart"
 _HEADER = "header.json"
-_CELLS_A_BLOCK = 2**20
 _SMALLEST_MAPPED = 2**20  # bytes
 # What zipfile, json and NumPy raise on bytes that are not what they claim to be.
 _DAMAGE = (
@@ -61,9 +60,8 @@ def fingerprint(array: ArrayLike, dtype: DTypeLike | None = None) -> str:
     dtype = np.dtype(values.dtype if dtype is None else dtype).newbyteorder("<")
     digest = hashlib.sha256(f"{dtype.str}{values.shape}".encode())
     rows = np.atleast_1d(values)
-    step = max(1, _CELLS_A_BLOCK // max(1, math.prod(rows.shape[1:])))
-    for start in range(0, len(rows), step):
-        digest.update(rows[start : start + step].astype(dtype, copy=False).tobytes())
+    for block in row_blocks(len(rows), math.prod(rows.shape[1:])):
+        digest.update(rows[block].astype(dtype, copy=False).tobytes())
     return digest.hexdigest()
 
 

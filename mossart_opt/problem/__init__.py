@@ -1,5 +1,7 @@
 """Plain data that the solver and the judge share: the problem, the answer and input checks."""
 
+from mossart_opt.problem.arrays import as_numpy, row_blocks
+from mossart_opt.problem.bounds import Bounds, ConvergenceWarning, Progress, Status, relative_gap
 from mossart_opt.problem.checks import (
     InputError,
     check_choice,
@@ -11,19 +13,14 @@ from mossart_opt.problem.checks import (
 )
 from mossart_opt.problem.formulation import LOSSES, PENALTIES, Formulation
 from mossart_opt.problem.pieces import Array, Floats, Indices, Loss, Penalty
-from mossart_opt.problem.solution import (
-    ConvergenceWarning,
-    Progress,
-    Solution,
-    Status,
-    relative_gap,
-)
+from mossart_opt.problem.solution import Solution
 from mossart_opt.problem.theta import FactoredTheta, SparseTheta, Theta
 
 __all__ = [
     "LOSSES",
     "PENALTIES",
     "Array",
+    "Bounds",
     "ConvergenceWarning",
     "FactoredTheta",
     "Floats",
@@ -37,6 +34,7 @@ __all__ = [
     "SparseTheta",
     "Status",
     "Theta",
+    "as_numpy",
     "check_choice",
     "check_count",
     "check_matrix",
@@ -44,4 +42,5 @@ __all__ = [
     "check_positive",
     "check_weights",
     "relative_gap",
+    "row_blocks",
 ]

@@ -1,5 +1,6 @@
-"""Arrays of any library, on the host."""
+"""Arrays of any library: moving them to the host, and cutting their rows into blocks."""
 
+from itertools import pairwise
 from typing import Any
 
 import array_api_compat
@@ -14,3 +15,17 @@ def as_numpy(array: Array) -> NDArray[Any]:
     if array_api_compat.is_torch_array(array):
         return np.asarray(array.detach().cpu())
     return np.asarray(array.get() if array_api_compat.is_cupy_array(array) else array)
+
+
+def row_blocks(n_rows: int, width: int = 1, cells: int = 2**20, even: bool = False) -> list[slice]:
+    """Cut ``n_rows`` rows of ``width`` cells into the fewest blocks of at most ``cells`` cells.
+
+    A block holds at least one row. All but the last are full, or if ``even`` differ in length by
+    one row at most, which suits threads.
+    """
+    length = max(1, cells // max(1, width))
+    starts = list(range(0, n_rows, length))
+    if even and starts:
+        length, longer = divmod(n_rows, len(starts))
+        starts = [i * length + min(i, longer) for i in range(len(starts))]
+    return [slice(start, stop) for start, stop in pairwise([*starts, n_rows])]

@@ -8,9 +8,8 @@ import numpy as np
 import psutil
 from numpy.typing import ArrayLike
 
+from mossart_opt.problem.arrays import row_blocks
 from mossart_opt.problem.pieces import Floats
-
-_CELLS_A_BLOCK = 2**20
 
 
 class InputError(ValueError):
@@ -37,9 +36,8 @@ def check_matrix(values: ArrayLike, name: str = "features") -> Floats:
             f"{name} must hold real numbers, in rows of equal length: {error}"
         ) from None
     check_shape(matrix.shape, name)
-    step = max(1, _CELLS_A_BLOCK // matrix.shape[1])
-    for start in range(0, len(matrix), step):
-        check_finite(matrix[start : start + step], start, name)
+    for rows in row_blocks(*matrix.shape):
+        check_finite(matrix[rows], rows.start, name)
     return matrix
 
 

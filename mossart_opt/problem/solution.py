@@ -1,48 +1,11 @@
 """What a solve returns: a feasible Θ, a feasible dual point, and the gap between them."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
 
+from mossart_opt.problem.bounds import Status, relative_gap
 from mossart_opt.problem.formulation import Formulation
 from mossart_opt.problem.pieces import Array, Floats, Indices
 from mossart_opt.problem.theta import Theta
-
-
-class Status(StrEnum):
-    """Why a solve ended. Under every status, the gap belongs to the returned point."""
-
-    #: The gap is at most ``tol``.
-    OPTIMAL = "optimal"
-    ITERATION_LIMIT = "iteration_limit"
-    TIME_LIMIT = "time_limit"
-    #: The callback asked to stop.
-    STOPPED = "stopped"
-    #: Rounding keeps the gap above ``tol``.
-    STALLED = "stalled"
-
-
-class ConvergenceWarning(UserWarning):
-    """A solve ended with its gap above the tolerance."""
-
-
-def relative_gap(objective: float, lower_bound: float) -> float:
-    """Return (objective − lower_bound) / objective: never negative, and 0 when both are 0."""
-    return 0.0 if objective <= max(lower_bound, 0.0) else 1.0 - lower_bound / objective
-
-
-@dataclass(frozen=True)
-class Progress:
-    """The best bounds so far, as a solve's callback sees them."""
-
-    iteration: int
-    objective: float
-    lower_bound: float
-    seconds: float
-
-    @property
-    def gap(self) -> float:
-        """(objective − lower_bound) / objective."""
-        return relative_gap(self.objective, self.lower_bound)
 
 
 @dataclass(frozen=True, eq=False)

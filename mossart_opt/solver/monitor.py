@@ -43,7 +43,7 @@ class Monitor:
 
     def done(self, objective: float, lower_bound: float) -> bool:
         """Report the best bounds so far, and return whether to stop."""
-        progress = Progress(self.iterations, objective, lower_bound, self.seconds)
+        progress = Progress(objective, lower_bound, self.iterations, self.seconds)
         if self.callback is not None and self.callback(progress):
             self.reason = Status.STOPPED
         return relative_gap(objective, lower_bound) <= self.tol or self.exhausted

@@ -1,0 +1,1 @@
+"""What every solver shares, and which knows nothing of the problems that they solve."""

@@ -1,41 +1,53 @@
-"""The objective of a Θ and the bound of a dual point, in NumPy, in float64 and in blocks.
+"""The objective of a Θ and the bound of a dual point, in blocks, with their rounding against them.
 
-Memory is linear in n. So is time under the ℓ1,2 penalty; the others need all n² products.
+Memory is linear in n. So is time under the ℓ1,2 penalty; the others need all n² products. Each
+figure is first enclosed in plain float64. Only if cancellation leaves that enclosure too wide is it
+computed again, with more digits.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from array_api_compat import is_cupy_array, is_dask_array, is_torch_array
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
+from mossart_opt import problem
 from mossart_opt.problem import (
     Array,
     FactoredTheta,
     Floats,
     Formulation,
     InputError,
-    SparseTheta,
     Theta,
     check_matrix,
     check_positive,
     check_weights,
-    relative_gap,
 )
 from mossart_opt.problem.checks import check_finite, check_shape
-from mossart_opt.reference.blocks import Tall, spans
-from mossart_opt.reference.formulas import Norm, loss_formulas, penalty_formulas
+from mossart_opt.reference.blocks import Tall, in_blocks, whitener_of, with_column
+from mossart_opt.reference.formulas import loss_formulas, penalty_formulas
+from mossart_opt.reference.products import canonical, product_norms, residual_of, row_norms_of
+from mossart_opt.reference.repair import cost_of_column_sums, cost_of_exact_fit
+from mossart_opt.reference.rounding import SAME_ROW, Arithmetic, Ball, gamma
 
-_EPSILON = float(np.finfo(np.float64).eps)
-#: Rows of n entries are formed this many cells at a time.
-_CELLS_OF_WIDE_ROWS = 2**23
+#: By default, digits are added until rounding is at most this share of a figure.
+ACCURACY = 1e-7
+#: Sums of positive terms are always plain, so no digits would reach a smaller share than this.
+_BEST_ACCURACY = 1e-11
+#: The last has about twice the digits of float64, which is all that a ball holds.
+_ARITHMETICS = tuple(Arithmetic(splits) for splits in range(4))
+#: Rounding this small is only the allowance for underflow.
+_NEGLIGIBLE = 1e-250
+_CELLS_OF_WIDE_ROWS = None  # unused; a test still patches it
 
 
 @dataclass(frozen=True, eq=False)
-class Bounds:
+class Bounds(problem.Bounds):
     """A feasible pair: the optimum lies in [lower_bound, objective], whatever a solver said.
 
     Attributes
@@ -45,6 +57,7 @@ class Bounds:
     affine_dual : (n,) array or None
         The dual point, in the convention of `Solution`.
     objective, lower_bound : float
+        Rounded outwards. The objective includes what exact feasibility would cost.
     solver : str
         Which solvers found the two points.
     """
@@ -52,35 +65,44 @@ class Bounds:
     theta: Floats = field(repr=False)
     dual: Floats = field(repr=False)
     affine_dual: Floats | None = field(repr=False)
-    objective: float
-    lower_bound: float
     solver: str
-
-    @property
-    def gap(self) -> float:
-        """(objective − lower_bound) / objective."""
-        return relative_gap(self.objective, self.lower_bound)
 
 
 @dataclass(frozen=True, eq=False)
 class PrimalValue:
-    """``violation`` is relative to the largest feature, or to 1 for the affine constraint."""
+    """What Θ costs as it stands: a number in [objective − rounding, objective].
+
+    Attributes
+    ----------
+    objective, rounding : float
+        Both are infinite if Θ is not finite, or its products overflow.
+    violation : float
+        Θ misses a constraint by at least this much, relative to the largest feature, or to 1 for
+        the affine constraint.
+    row_norms : (n,) array
+    refined : bool
+        Whether plain float64 was too coarse.
+    """
 
     objective: float
+    rounding: float
     violation: float
     row_norms: Floats
+    refined: bool
 
 
 @dataclass(frozen=True)
 class DualValue:
-    """The bound that a dual point proves once it is projected and multiplied by ``scale``.
+    """What a dual point proves once it is projected and multiplied by ``scale``.
 
-    ``rounding`` has been taken off ``lower_bound``, for the error of computing it.
+    In exact arithmetic it would prove a number in [lower_bound, lower_bound + rounding].
+    ``refined`` says whether plain float64 was too coarse.
     """
 
     lower_bound: float
-    scale: float
     rounding: float
+    scale: float
+    refined: bool
 
 
 class Evaluator:
@@ -94,9 +116,11 @@ class Evaluator:
         self.formulation = formulation
         self.weights = weights
         self.loss = loss_formulas(formulation)
-        self.norm, self.dual_norm = penalty_formulas(formulation)
+        self.norm, self.dual_norm = penalty_formulas(formulation, weights)
+        self._plain = in_blocks(features)
         # With a last feature of 1, the affine constraint is one more column of F = ΘᵀF.
-        self.lifted = Tall.of(features).beside(np.full(len(weights), float(formulation.affine)))
+        self.lifted = with_column(self._plain, np.full(len(weights), float(formulation.affine)))
+        self._samples = self.lifted if formulation.affine else self._plain
 
     @classmethod
     def checked(
@@ -105,72 +129,54 @@ class Evaluator:
         """Return the evaluator of a caller's input, which is not copied if it is an array."""
         if not isinstance(formulation, Formulation):
             raise InputError(f"formulation must be a Formulation, not {formulation!r}.")
-        plain = type(features) in (np.ndarray, np.memmap) and features.dtype.kind in "biuf"
-        foreign = not isinstance(features, np.ndarray) and hasattr(features, "dtype")
-        if plain or (foreign and not hasattr(features, "toarray")):
-            check_shape(tuple(features.shape))
-            for rows, block in Tall.of(features).blocks():
-                check_finite(block, rows.start)
-        else:
-            features = check_matrix(features)
+        features = checked_features(features)
         weights = check_weights(sample_weight, features.shape[0])
         return cls(features, check_positive("lam", lam), formulation, weights)
 
     @cached_property
-    def largest(self) -> Floats:
-        """The largest absolute entry of each lifted column."""
-        return np.asarray(np.max([abs(b).max(axis=0) for _, b in self.lifted.blocks()], axis=0))
+    def largest(self) -> float:
+        """The largest absolute feature."""
+        return max(float(abs(block).max()) for _, block in self._plain.blocks())
 
     @cached_property
     def whitener(self) -> Floats:
         """W such that the constraints say (I − Θᵀ) Q = 0, for an orthonormal Q = lifted @ W."""
-        exact = self.formulation.loss == "exact"
-        constrained = np.append(np.full(self.features.shape[1], exact), True)
-        whitener = self.lifted.map(lambda block: block * constrained).whitener()
-        return np.where(constrained[:, None], whitener, 0.0)
+        if self.formulation.loss == "exact":
+            return whitener_of(self.lifted)
+        n, width = self.lifted.shape
+        return np.eye(width, int(self.formulation.affine), 1 - width) / math.sqrt(n)
 
-    def primal(self, theta: Theta | Floats) -> PrimalValue:
-        """Evaluate Θ as it stands."""
-        theta = _structured(theta)
-        loss, worst = 0.0, np.zeros(self.lifted.shape[1])
-        for rows, block in self._residual(theta).blocks():
-            loss += float(self.weights[rows] @ self.loss.value(block[:, :-1]))
-            worst = np.maximum(worst, abs(block).max(axis=0))
-        violation = worst[-1]
-        if self.formulation.loss == "exact" and self.largest[:-1].any():
-            violation = max(violation, worst[:-1].max() / self.largest[:-1].max())
-        norms = self._row_norms(theta)
-        return PrimalValue(float(loss + self.lam * norms.sum()), float(violation), norms)
+    def primal(self, theta: Theta | Floats, accuracy: float = ACCURACY) -> PrimalValue:
+        """Evaluate Θ as it stands, to a relative ``accuracy`` if that can be had."""
+        theta = canonical(theta)
+        with np.errstate(all="ignore"):
+            for arithmetic in _ARITHMETICS:
+                value = self._primal(theta, arithmetic)
+                if _accurate(value.objective, value.rounding, accuracy):
+                    break
+        return value
 
-    def dual(self, dual: Array, affine_dual: Array | None = None) -> DualValue:
+    def dual(
+        self, dual: Array, affine_dual: Array | None = None, accuracy: float = ACCURACY
+    ) -> DualValue:
         """Return the lower bound that any dual point proves."""
-        weights, projected = self.weights, Tall.of(dual).map(self.loss.project)
-        shift: Floats = np.zeros(len(weights))
+        points = in_blocks(dual).map(self.loss.project)
+        shift: Floats = np.zeros(len(self.weights))
         if self.formulation.affine and affine_dual is not None:
-            shift = Tall.of(affine_dual[:, None]).read(slice(None))[:, 0]
-        lifted = projected.beside(shift)
-        gain, noise = 0.0, np.zeros(len(weights))
-        for rows, block in lifted.blocks():
-            gain += weights[rows] @ (block * self.lifted.read(rows)).sum(axis=1)
-            noise[rows] = _EPSILON * (abs(block) @ self.largest)
-        reach = self._product_norms(self.lifted, lifted, self.dual_norm).max()
-
-        def bound(reach: float, gain: float) -> tuple[float, float]:
-            scale = self.lam / max(reach, self.lam)
-            conjugates = projected.by_row(lambda block: self.loss.conjugate(scale * block))
-            return float(scale * gain - weights @ conjugates), float(scale)
-
-        farthest = reach + self.dual_norm(noise[None], weights)[0]
-        safe, scale = bound(farthest, gain - float(weights @ noise))
-        if not np.isfinite(safe):
-            return DualValue(-np.inf, 0.0, 0.0)
-        return DualValue(safe, scale, abs(bound(reach, gain)[0] - safe))
+            shift = in_blocks(affine_dual[:, None]).read(slice(None))[:, 0]
+        with np.errstate(all="ignore"):
+            for arithmetic in _ARITHMETICS:
+                value = self._dual(points, shift, arithmetic)
+                if _accurate(value.lower_bound, value.rounding, accuracy):
+                    break
+        return value
 
     def lambda_max(self) -> float:
         """Return a λ from which Θ = 0 is optimal, for a formulation without constraints."""
-        features = Tall.of(self.features)
-        slopes = features.map(self.loss.gradient)
-        return float(self._product_norms(features, slopes, self.dual_norm).max())
+        slopes = self._plain.map(self.loss.gradient).map(Ball)
+        with np.errstate(all="ignore"):
+            norms = product_norms(self._plain.map(Ball), slopes, self.dual_norm, Arithmetic())
+        return float(norms.mid.max())
 
     def repair(self, theta: Floats) -> Floats:
         """Return the feasible Θ nearest to a dense one."""
@@ -181,89 +187,117 @@ class Evaluator:
         basis = np.linalg.qr(basis)[0]
         return theta + basis @ (basis.T - basis.T @ theta)
 
-    def repair_cost(self, theta: Theta | Floats) -> float:
-        """Return a bound on what `repair` would add to the objective, without forming Θ."""
-        whitener, residual = self.whitener, self._residual(_structured(theta))
-        basis, missed = (
-            matrix.map(lambda block: block @ whitener, whitener.shape[1])
-            for matrix in (self.lifted, residual)
-        )
-        cost = self.lam * float(self._product_norms(basis, missed, self.norm).sum())
-        if self.formulation.loss == "exact":
-            return cost
-        # Far from the origin, a column sum that is slightly off moves the fit a long way.
-        reach = sum((block @ whitener).T @ block for _, block in self.lifted.blocks())
-        for rows, block in residual.blocks():
-            moved = block - block @ whitener @ reach
-            change = self.loss.value(moved[:, :-1]) - self.loss.value(block[:, :-1])
-            cost += float(self.weights[rows] @ change)
+    def repair_cost(self, theta: Theta | Floats, enough: float | None = None) -> float:
+        """Return a bound on what exact feasibility would add to the objective, without forming Θ.
+
+        Digits are added while they could lower a bound that is above ``enough``. Under the exact
+        loss, directions in which the features vary by less than `RANK_THRESHOLD` are not enforced.
+        """
+        if not self.formulation.constrained:
+            return 0.0
+        theta, enough = canonical(theta), ACCURACY * self.lam if enough is None else enough
+        with np.errstate(all="ignore"):
+            for arithmetic in _ARITHMETICS:
+                least, cost = self._repair_cost(theta, arithmetic).ends()
+                if cost <= enough or least >= cost / 2 > 0:
+                    break
         return max(cost, 0.0)
 
     def bounds(self, theta: Floats, dual: Floats, affine_dual: Floats, solver: str) -> Bounds:
         """Make a dense pair feasible, and evaluate it."""
         theta, value = self.repair(theta), self.dual(dual, affine_dual)
+        objective = self.primal(theta).objective
         return Bounds(
-            theta,
-            value.scale * self.loss.project(dual),
-            value.scale * affine_dual if self.formulation.affine else None,
-            self.primal(theta).objective,
-            value.lower_bound,
-            solver,
+            objective=objective + self.repair_cost(theta, _BEST_ACCURACY * objective),
+            lower_bound=max(value.lower_bound, 0.0),
+            theta=theta,
+            dual=value.scale * self.loss.project(dual),
+            affine_dual=value.scale * affine_dual if self.formulation.affine else None,
+            solver=solver,
         )
 
-    def _residual(self, theta: Theta) -> Tall:
-        """Return lifted − Θᵀ lifted."""
-        lifted, width = self.lifted, self.lifted.shape[1]
+    def _primal(self, theta: Theta | Floats, arithmetic: Arithmetic) -> PrimalValue:
+        r, losses, violation = self._plain.shape[1], [], 0.0
+        for rows, block in residual_of(theta, self._samples, arithmetic).blocks():
+            values = self.loss.enclose(block.at(..., slice(r)))
+            losses.append(arithmetic.dot(self.weights[rows], values))
+            violation = float(np.max([violation, *self._violations(block)]))
+        norms = row_norms_of(theta, self.norm, arithmetic)
+        penalty = arithmetic.dot(np.full(len(self.weights), self.lam), norms)
+        total = arithmetic.sum([penalty, *losses])
+        least, objective = total.ends()
+        # Where nothing was rounded or underflowed, an objective of 0 is exact.
+        own_loss = not isinstance(self.formulation.loss, str)
+        if not (total.mid.any() or norms.radius.any()) and (own_loss or not self.largest):
+            least = objective = 0.0
+        return PrimalValue(
+            objective, objective - least, violation, norms.mid, arithmetic.splits > 0
+        )
 
-        def mix(shares: Array, samples: Array) -> Floats:
-            total = np.zeros((shares.shape[0], width))
-            for part in spans(len(samples), width):
-                total += shares[:, part] @ lifted.read(samples[part])
-            return total
+    def _violations(self, residual: Ball) -> Iterator[float]:
+        """Yield by how much, at least, a block of the residual misses each constraint."""
+        r = self._plain.shape[1]
+        if self.formulation.affine:
+            sums = residual.at(..., r)
+            yield float((abs(sums.mid) - sums.error).max())
+        if self.formulation.loss == "exact" and self.largest:
+            fit = residual.at(..., slice(r))
+            yield float((abs(fit.mid) - fit.error).max()) / self.largest
 
-        rebuild: Callable[[slice], Floats]
-        if isinstance(theta, FactoredTheta):
-            atoms = mix(np.asarray(theta.left, dtype=np.float64).T, theta.indices)
-            rebuild = Tall.of(theta.right).map(lambda block: block @ atoms).read
-        else:
-            by_target = csr_array(theta.matrix.T)
+    def _dual(self, points: Tall[Floats], shift: Floats, arithmetic: Arithmetic) -> DualValue:
+        """Enclose Σ c_t (s ⟨y_t, f_t⟩ + s ν_t − loss*(s y_t)) at the largest feasible s ≤ 1."""
+        weights, samples = self.weights, self._samples.map(Ball)
+        lifted = (with_column(points, shift) if self.formulation.affine else points).map(Ball)
+        gain = arithmetic.sum(
+            arithmetic.dot(weights[rows], arithmetic.inner(block, samples.read(rows), SAME_ROW))
+            for rows, block in lifted.blocks()
+        )
+        norms = product_norms(samples, lifted, self.dual_norm, arithmetic)
+        least_norm, most_norm = (
+            float(np.max(norms.mid + side * norms.error, initial=self.lam)) for side in (-1, 1)
+        )
+        # The margin is for this quotient, and for a projection on a ball that lands just outside.
+        margin = gamma(points.shape[1] + 8)
+        scale, most_scale = (
+            (1 - margin) * self.lam / most_norm,
+            (1 + margin) * self.lam / least_norm,
+        )
+        if not scale > 1e-300:  # the norms overflowed, and the origin is all that is left
+            return DualValue(-np.inf if np.isnan(scale) else 0.0, np.inf, 0.0, True)
+        conjugates = arithmetic.sum(
+            arithmetic.dot(weights[rows], self.loss.enclose_conjugate(block, scale))
+            for rows, block in points.blocks()
+        )
+        scaled_gain = arithmetic.dot(np.array([scale]), gain)
+        bound, most = arithmetic.add(scaled_gain, conjugates.negated()).ends()
+        # A conjugate grows with the scale, so only the gain can profit from a larger one.
+        most += (most_scale - scale) * max(gain.ends()[1], 0.0)
+        return DualValue(bound, most - bound, scale, arithmetic.splits > 0)
 
-            def rebuild(rows: slice) -> Floats:
-                shares = by_target[rows]
-                used = np.unique(shares.indices)
-                return mix(shares[:, used], used)
+    def _repair_cost(self, theta: Theta | Floats, arithmetic: Arithmetic) -> Ball:
+        samples = self._samples
+        residual = residual_of(theta, samples, arithmetic)
+        if self.formulation.loss != "exact":
+            return cost_of_column_sums(
+                samples, residual, self.loss, self.norm, self.lam, arithmetic
+            )
+        whitener = self.whitener[: samples.shape[1]]
+        return cost_of_exact_fit(samples, residual, whitener, self.norm, self.lam, arithmetic)
 
-        return Tall(lifted.shape, lambda rows: lifted.read(rows) - rebuild(rows))
 
-    def _row_norms(self, theta: Theta) -> Floats:
-        n = len(self.weights)
-        if isinstance(theta, FactoredTheta):
-            norms = np.zeros(n)
-            factors = Tall.of(theta.left), Tall.of(theta.right)
-            norms[theta.indices] = self._product_norms(*factors, self.norm)
-            return norms
-        if isinstance(self.formulation.penalty, str):
-            matrix = theta.matrix.astype(np.float64)
-            matrix.sum_duplicates()
-            return self.norm(matrix, self.weights)
-        rows = Tall((n, n), lambda part: theta.matrix[part].toarray())
-        return rows.by_row(lambda block: self.norm(block, self.weights))
-
-    def _product_norms(self, left: Tall, right: Tall, norm: Norm) -> Floats:
-        """Return the norm of each row of left @ rightᵀ."""
-        if 0 in left.shape:
-            return np.zeros(left.shape[0])
-        if self.formulation.penalty == "l12":
-            triangle = right.triangle(self.weights)
-            return left.by_row(lambda block: np.linalg.norm(block @ triangle.T, axis=1))
-        norms = np.empty(left.shape[0])
-        for part in spans(left.shape[0], right.shape[0], _CELLS_OF_WIDE_ROWS):
-            block = left.read(part)
-            rows = np.empty((len(block), right.shape[0]))
-            for columns, other in right.blocks():
-                rows[:, columns] = block @ other.T
-            norms[part] = norm(rows, self.weights)
-        return norms
+def checked_features(features: Array) -> Array:
+    """Return finite real features. A dense or sparse array stays where it is, in its own type."""
+    in_place = type(features) in (np.ndarray, np.memmap) or issparse(features)
+    if in_place and features.dtype.kind in "biuf":
+        check_shape(tuple(features.shape))
+        features = csr_array(features) if issparse(features) else features
+    elif is_torch_array(features) or is_cupy_array(features) or is_dask_array(features):
+        check_shape(tuple(features.shape))
+    else:
+        return check_matrix(features)
+    for rows, block in in_blocks(features).blocks():
+        check_finite(block, rows.start)
+    return features
 
 
 def objective_of(
@@ -274,9 +308,15 @@ def objective_of(
     *,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Return the objective of a dense, factored or sparse Θ. Constraints are not checked."""
+    """Return the objective of a dense, factored or sparse Θ, rounded up.
+
+    Constraints are not checked.
+    """
     evaluator = Evaluator.checked(features, lam, formulation, sample_weight)
-    _check_fit("theta", theta, (len(evaluator.weights),) * 2)
+    n = len(evaluator.weights)
+    _check_fit("theta", theta, (n, n))
+    if fault := next(misfits_of_factors(theta, n), None):
+        raise InputError(fault)
     return evaluator.primal(theta).objective
 
 
@@ -289,7 +329,7 @@ def lower_bound_of(
     affine_dual: Array | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Return the lower bound that any (n, r) array proves, once projected and scaled to fit."""
+    """Return the bound that any (n, r) array proves once projected and scaled, rounded down."""
     evaluator = Evaluator.checked(features, lam, formulation, sample_weight)
     _check_fit("dual", dual, tuple(evaluator.features.shape))
     if affine_dual is not None:
@@ -297,12 +337,27 @@ def lower_bound_of(
     return evaluator.dual(dual, affine_dual).lower_bound
 
 
+def misfits_of_factors(theta: Theta | Floats, n: int) -> Iterator[str]:
+    """Yield the ways in which the parts of a factored Θ do not make one matrix."""
+    if isinstance(theta, FactoredTheta):
+        shape = len(theta.indices), theta.right.shape[1]
+        if (found := tuple(theta.left.shape)) != shape:
+            yield f"The shape of Θ's left factor is {found}, where these data need {shape}."
+        yield from misfits_of_indices("Θ's row list", theta.indices, n)
+
+
+def misfits_of_indices(name: str, indices: Array, n: int) -> Iterator[str]:
+    """Yield a sentence if the indices are not those of distinct samples."""
+    if len(np.unique(indices)) < len(indices) or ((indices < 0) | (indices >= n)).any():
+        yield f"{name} repeats a sample, or names one outside 0 to {n - 1}."
+
+
 def _check_fit(name: str, array: Array, shape: tuple[int, ...]) -> None:
     if (found := getattr(array, "shape", None)) is None or tuple(found) != shape:
         raise InputError(f"{name} must be an array of shape {shape} to fit these features.")
 
 
-def _structured(theta: Theta | Floats) -> Theta:
-    if isinstance(theta, FactoredTheta | SparseTheta):
-        return theta
-    return SparseTheta(csr_array(theta))
+def _accurate(figure: float, rounding: float, accuracy: float) -> bool:
+    """Return whether more digits are needless, or cannot help a figure that is not finite."""
+    allowed = max(accuracy, _BEST_ACCURACY) * abs(figure) + _NEGLIGIBLE
+    return not rounding > allowed

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
+from scipy.sparse import diags_array
 
 from mossart_opt import Formulation, lambda_max, solve
 from mossart_opt.audit import audit
@@ -40,16 +41,17 @@ class SparseGroupPenalty:
     name: str = "sparse-group"
 
     def expression(self, rows, weights):
-        length = cp.norm(rows @ np.diag(np.sqrt(weights)), 2, axis=1)
+        length = cp.norm(rows @ diags_array(np.sqrt(weights)), 2, axis=1)
         return self.share * cp.abs(rows) @ weights + (1 - self.share) * length
 
     def value(self, rows, weights):
         return self.share * abs(rows) @ weights + (1 - self.share) * np.sqrt(rows**2 @ weights)
 
     def prox(self, rows, step, weights):
+        """Soft-threshold each entry, and then each row as a whole."""
         soft = rows - rows.clip(-step * self.share, step * self.share)
-        length, cut = np.sqrt(soft**2 @ weights)[:, None], step * (1 - self.share)
-        return soft * (1 - cut / np.maximum(length, cut))
+        length, threshold = np.sqrt(soft**2 @ weights)[:, None], step * (1 - self.share)
+        return soft * (1 - threshold / np.maximum(length, threshold))
 
     def dual_norm(self, rows, weights):
         """Bisect for the least step at which the prox of a row is 0."""

@@ -79,6 +79,11 @@ def recheck(features: Array, solution: Solution, *, tol: float = 1e-4) -> Rechec
         "fail" if Θ is infeasible, the bounds cross or a reported figure is not what the arrays
         give; "pass" if the gap is within ``tol``; and "inconclusive" for an honest solution that
         proves less.
+
+    Raises
+    ------
+    InputError
+        If the maps of a user's own loss or penalty disagree with its CVXPY expression.
     """
     check_positive("tol", tol)
     if not isinstance(solution, Solution):

@@ -121,6 +121,9 @@ class Evaluator:
         # With a last feature of 1, the affine constraint is one more column of F = ΘᵀF.
         self.lifted = with_column(self._plain, np.full(len(weights), float(formulation.affine)))
         self._samples = self.lifted if formulation.affine else self._plain
+        self._own_pieces_unchecked = not all(
+            isinstance(piece, str) for piece in (formulation.loss, formulation.penalty)
+        )
 
     @classmethod
     def checked(
@@ -148,6 +151,7 @@ class Evaluator:
 
     def primal(self, theta: Theta | Floats, accuracy: float = ACCURACY) -> PrimalValue:
         """Evaluate Θ as it stands, to a relative ``accuracy`` if that can be had."""
+        self._check_pieces()
         theta = canonical(theta)
         with np.errstate(all="ignore"):
             for arithmetic in _ARITHMETICS:
@@ -160,6 +164,7 @@ class Evaluator:
         self, dual: Array, affine_dual: Array | None = None, accuracy: float = ACCURACY
     ) -> DualValue:
         """Return the lower bound that any dual point proves."""
+        self._check_pieces()
         points = in_blocks(dual).map(self.loss.project)
         shift: Floats = np.zeros(len(self.weights))
         if self.formulation.affine and affine_dual is not None:
@@ -215,6 +220,14 @@ class Evaluator:
             affine_dual=value.scale * affine_dual if self.formulation.affine else None,
             solver=solver,
         )
+
+    def _check_pieces(self) -> None:
+        """Hold a user's own piece to its expression. Only then is CVXPY loaded."""
+        if self._own_pieces_unchecked:
+            from mossart_opt.reference.pieces import check_pieces
+
+            check_pieces(self.formulation, self.features, self.lam, self.weights)
+            self._own_pieces_unchecked = False
 
     def _primal(self, theta: Theta | Floats, arithmetic: Arithmetic) -> PrimalValue:
         r, losses, violation = self._plain.shape[1], [], 0.0

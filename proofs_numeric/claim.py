@@ -47,6 +47,8 @@ class Claim:
         Where in ``paper`` it stands.
     repair : str
         What is true in its place, or its sharp form.
+    released_code : str or None
+        What the authors' own code does at this point.
     """
 
     id: str
@@ -56,7 +58,8 @@ class Claim:
     hypotheses: str
     repair: str
     check: Callable[[Run], Evidence]
+    released_code: str | None = None
 
-    def to_dict(self) -> dict[str, str]:
+    def to_dict(self) -> dict[str, str | None]:
         """Return the claim's texts."""
         return {name: text for name, text in vars(self).items() if name != "check"}

@@ -17,6 +17,7 @@ from mossart_opt.problem import (
     Theta,
     check_matrix,
     check_positive,
+    row_blocks,
 )
 from mossart_opt.problem.checks import check_shape
 from mossart_opt.proofs_numeric.evidence import Undecided
@@ -66,12 +67,12 @@ def symmetric_hull(features: ArrayLike, *, tol: float = 1e-6) -> Hull:
     for sample in np.argsort(-np.einsum("ij,ij->i", points, points)):
         if polar.gauge(sample) >= 1 - tol:
             polar.add(sample)
-    depth = np.zeros(len(points))
+    gauges = np.zeros(len(points))
     for sample in sorted(polar.slots, reverse=True):  # last first: the first copy stays a vertex
         polar.switch(sample, on=False)
-        depth[sample] = polar.gauge(sample)
-        polar.switch(sample, on=depth[sample] > 1 + tol)
-    kinds = (depth > 1 + tol, np.abs(depth - 1) <= tol, depth < 1 - tol)
+        gauges[sample] = polar.gauge(sample)
+        polar.switch(sample, on=gauges[sample] > 1 + tol)
+    kinds = (gauges > 1 + tol, np.abs(gauges - 1) <= tol, gauges < 1 - tol)
     return Hull(*map(np.flatnonzero, kinds))
 
 
@@ -117,8 +118,8 @@ class _Polar:
         point = self.points[sample]
         if not point.any():
             return 0.0
-        reach = np.abs(self.active[: len(self.slots)] @ point).max(initial=0.0)
-        if point @ point > max(reach * (1 + self.tol), 1e-18):  # the point exposes itself
+        largest = np.abs(self.active[: len(self.slots)] @ point).max(initial=0.0)
+        if point @ point > max(largest * (1 + self.tol), 1e-18):  # the point exposes itself
             return 2.0
         self.highs.changeColsCost(len(self.columns), self.columns, -point)
         self.highs.run()
@@ -220,9 +221,8 @@ def _stored_rows(theta: Floats | Theta) -> Indices:
 
 def _rows(theta: Floats | Theta, wanted: Indices) -> Iterator[tuple[int, Floats]]:
     """Yield the wanted rows of Θ with their numbers, holding few at a time."""
-    step = max(1, 2**22 // theta.shape[0])
-    for start in range(0, len(wanted), step):
-        block = wanted[start : start + step]
+    for part in row_blocks(len(wanted), theta.shape[0], cells=2**22):
+        block = wanted[part]
         rows = theta[block] if isinstance(theta, np.ndarray) else theta.rows(block)
         if not np.isfinite(rows).all():
             raise InputError("theta holds NaN or infinity. Pass the Θ of a finished solve.")

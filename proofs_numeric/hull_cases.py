@@ -8,12 +8,13 @@ from scipy.spatial import ConvexHull
 
 from mossart_opt.problem import Floats, Formulation
 from mossart_opt.proofs_numeric.evidence import Check, always
-from mossart_opt.proofs_numeric.exact import Rationals, rational
 from mossart_opt.proofs_numeric.hull import Hull, symmetric_hull
 from mossart_opt.proofs_numeric.optima import SOLVERS, optima
+from mossart_opt.proofs_numeric.proved import AllOptima, stay, vanish
+from mossart_opt.proofs_numeric.rationals import Rationals, rational
 
-#: No sample is this near the hull of the others. A row of an interior sample then costs at least
-#: λ·CLEARANCE times its norm, so a small duality gap forces it to be small.
+#: No sample is this near the surface of the hull of the others. A small duality gap, or a small
+#: discount on the penalty, then cannot change which samples are selected.
 CLEARANCE = 0.05
 
 
@@ -53,6 +54,21 @@ def constrained_optima(cases: Sequence[HullCase], penalty: str) -> dict[str, lis
     """Return each solver's Θ for each case, with Φ = ΦΘ enforced."""
     solved = [optima(case.features, 1.0, Formulation("exact", penalty)) for case in cases]
     return {solver: [thetas[solver] for thetas in solved] for solver in SOLVERS[penalty]}
+
+
+def all_optima(cases: Sequence[HullCase], penalty: str) -> list[tuple[AllOptima, Hull]]:
+    """Return each case's set of optima, with Φ = ΦΘ enforced, and its hull."""
+    return [(AllOptima(case.features, Formulation("exact", penalty)), case.hull) for case in cases]
+
+
+def only_vertices(statement: str, cases: Sequence[tuple[AllOptima, Hull]]) -> Check:
+    """Prove that the rows of interior samples vanish in every optimum."""
+    return vanish(statement, [(each, each.rows(hull.interior)) for each, hull in cases])
+
+
+def every_vertex(statement: str, cases: Sequence[tuple[AllOptima, Hull]]) -> Check:
+    """Prove that no optimum does without the row of any one vertex."""
+    return stay(statement, [(each, each.rows(j)) for each, hull in cases for j in hull.vertices])
 
 
 def exposed(phi: Rationals, functionals: list[list[int]]) -> Check:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mossart_opt.problem import ConvergenceWarning, Floats, Formulation, Indices
 from mossart_opt.proofs_numeric.evidence import Undecided
-from mossart_opt.proofs_numeric.exact import Rationals
+from mossart_opt.proofs_numeric.rationals import Rationals
 from mossart_opt.reference import recheck, solve_reference
 from mossart_opt.solver import solve
 from mossart_opt.solver.api import Method

@@ -4,17 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from flint import arb
 
 from mossart_opt.compressed import SpectralBound, spectral_bound
 from mossart_opt.problem import Floats
 from mossart_opt.proofs_numeric.evidence import Check, always, instance
-from mossart_opt.proofs_numeric.exact import (
-    Interval,
-    Rationals,
-    nuclear_norm,
-    rational,
-    singular_values,
-)
+from mossart_opt.proofs_numeric.rationals import Rationals, is_at_most, rational, singular_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +18,8 @@ class Pair:
 
     X: Rationals
     V: Rationals
-    before: list[Interval]
-    after: list[Interval]
+    before: list[arb]
+    after: list[arb]
 
     @classmethod
     def of(cls, X: Any, V: Any) -> "Pair":
@@ -38,21 +33,26 @@ class Pair:
         return len(self.before) - len(self.after)
 
     @property
-    def nuclear_drop(self) -> Interval:
-        """‖X‖_* − ‖V‖_*."""
-        return nuclear_norm(self.before) - nuclear_norm(self.after)
+    def lowers_nuclear_norm(self) -> bool:
+        """Whether ‖V‖_* ≤ ‖X‖_*."""
+        return is_at_most(sum(self.after), sum(self.before))
+
+    @property
+    def raises_spectral_norm(self) -> bool:
+        """Whether ‖V‖₂ ≥ ‖X‖₂."""
+        return is_at_most(self.before[0], self.after[0])
 
     @property
     def meets_eq13(self) -> bool:
         """Whether ‖X‖_* − ‖V‖_* ≤ (r − r′)σ₁."""
-        return self.nuclear_drop <= self.before[0] * self.rank_drop
+        return is_at_most(sum(self.before) - sum(self.after), self.before[0] * self.rank_drop)
 
     def record(self, statement: str, holds: bool) -> Check:
         """Record whether a statement is true of this pair."""
+        before, after = (np.array(values, dtype=float) for values in (self.before, self.after))
         detail = (
-            f"X and V have ranks {len(self.before)} and {len(self.after)}, nuclear norms "
-            f"{nuclear_norm(self.before)} and {nuclear_norm(self.after)}, and spectral norms "
-            f"{self.before[0]} and {self.after[0]}."
+            f"X and V have ranks {len(before)} and {len(after)}, nuclear norms {before.sum():.4g} "
+            f"and {after.sum():.4g}, and spectral norms {before[0]:.4g} and {after[0]:.4g}."
         )
         return instance(statement, holds, detail, "interval", X=self.X, V=self.V)
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from mossart_opt.problem import InputError, check_count
 from mossart_opt.proofs_numeric.claim import Claim, Run
 from mossart_opt.proofs_numeric.evidence import Check, Evidence, Undecided, Verdict
-from mossart_opt.proofs_numeric.expected import EXPECTED
+from mossart_opt.proofs_numeric.expected import EXPECTED, FLAWS, Flaw
 
 MAX_TRIALS = 10_000
 
@@ -42,6 +42,11 @@ class Result:
         return "pass" if self.verdict is self.expected else "fail"
 
     @property
+    def flaw(self) -> Flaw | None:
+        """Whether a refuted claim is a slip of the pen or an error that matters."""
+        return FLAWS[self.claim.id] if self.verdict is Verdict.REFUTED else None
+
+    @property
     def trials(self) -> int:
         """The number of trials of the claim as printed."""
         return sum(check.trials for check in self.evidence.printed)
@@ -63,6 +68,7 @@ class Result:
             **self.claim.to_dict(),
             "verdict": str(self.verdict),
             "expected": str(self.expected),
+            "flaw": self.flaw and str(self.flaw),
             "reasons": list(self.reasons),
             "trials": self.trials,
             "worst_margin": self.margin,
@@ -89,10 +95,20 @@ class Proof:
         return next((worst for worst in ("fail", "inconclusive") if worst in outcomes), "pass")
 
     @property
+    def flaws(self) -> dict[Flaw, int]:
+        """How many of the refuted claims are of each kind."""
+        return {flaw: sum(result.flaw is flaw for result in self.results) for flaw in Flaw}
+
+    @property
     def summary(self) -> str:
         """The verdicts, counted in one line."""
         verdicts = [result.verdict for result in self.results]
-        counts = ", ".join(f"{verdicts.count(v)} “{v}”" for v in Verdict if v in verdicts)
+        kinds = " and ".join(f"{n} {flaw.words(n)}" for flaw, n in self.flaws.items() if n)
+        counts = ", ".join(
+            f"{verdicts.count(v)} “{v}”" + (f" ({kinds})" if kinds and v is Verdict.REFUTED else "")
+            for v in Verdict
+            if v in verdicts
+        )
         surprises = [result.claim.id for result in self.results if result.outcome != "pass"]
         ending = f"Not as expected: {', '.join(surprises)}." if surprises else "All as expected."
         return f"Verdicts: {counts}. {ending}"
@@ -100,7 +116,13 @@ class Proof:
     def to_dict(self) -> dict[str, Any]:
         """Return plain data for JSON."""
         claims = [result.to_dict() for result in self.results]
-        return {"outcome": self.outcome, "seed": self.seed, "note": self.caveat, "claims": claims}
+        return {
+            "outcome": self.outcome,
+            "seed": self.seed,
+            "note": self.caveat,
+            "flaws": {str(flaw): count for flaw, count in self.flaws.items()},
+            "claims": claims,
+        }
 
 
 def list_claims(ids: str | Iterable[str] | None = None) -> list[Claim]:

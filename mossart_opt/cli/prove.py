@@ -27,8 +27,9 @@ def prove(
 ) -> None:
     """Check the claims of both papers, with counterexamples and repairs.
 
-    Several claims are false as printed. The exit status is 0 if every verdict is the expected one,
-    1 if one is the opposite, and 3 if one is inconclusive.
+    Several claims are false as printed: some by a slip of the pen, and some by an error that
+    matters. The exit status is 0 if every verdict is the expected one, 1 if one is the opposite,
+    and 3 if one is inconclusive.
     """
     from mossart_opt import proofs_numeric
 

@@ -18,6 +18,10 @@ _MARGINS = (
     "statement fails, 0 where it is tight, and near 1 where there is much room. "
     "An identity's bound is its tolerance."
 )
+_FLAWS = (
+    "A refuted claim is a slip of the pen if the paper or its authors' code shows what was meant, "
+    "and no result changes with that. Otherwise it is an error that matters."
+)
 #: Each role, with the verdict that its checks need.
 _ROLES = {
     "premises": ("premise", "holds"),
@@ -43,6 +47,10 @@ def proof_document(proof: "Proof", explained: Iterable["Result"]) -> Document:
     for paper in dict.fromkeys(result.claim.paper for result in proof.results):
         rows = [_row(result) for result in proof.results if result.claim.paper == paper]
         document.heading(paper).table(["id", "statement", "verdict", "evidence", "margin"], rows)
+    for claim in (result.claim for result in proof.results if result.claim.released_code):
+        document.note(f"The authors' released code, on {claim.id}: {claim.released_code}")
+    if any(proof.flaws.values()):
+        document.note(_FLAWS)
     document.note(_MARGINS)
     for result in explained:
         _explain(document, result)
@@ -60,7 +68,8 @@ def _verdict(result: "Result") -> Cell:
     if result.outcome == "fail":
         return badge(f"{result.verdict} (unexpected)", "bad")
     tones: dict[str, Tone] = {"holds": "good", "refuted": "muted", "inconclusive": "warn"}
-    return badge(result.verdict, tones[result.verdict])
+    words = f"{result.verdict} ({result.flaw})" if result.flaw else result.verdict
+    return badge(words, tones[result.verdict])
 
 
 def _margin(value: float | None) -> Cell:
@@ -71,7 +80,10 @@ def _explain(document: Document, result: "Result") -> None:
     claim, evidence = result.claim, result.evidence
     document.heading(f"{claim.id}: {claim.source} of {claim.paper}")
     facts = {"Claim": claim.statement, "Hypotheses": claim.hypotheses, "Verdict": _verdict(result)}
-    document.facts(facts | {"Repair" if result.expected == "refuted" else "Note": claim.repair})
+    facts["Repair" if result.expected == "refuted" else "Note"] = claim.repair
+    if claim.released_code:
+        facts["The authors' code"] = claim.released_code
+    document.facts(facts)
     for reason in result.reasons:
         document.text(reason)
     # Each claim's derivation stands in its module, after the first line.

@@ -14,10 +14,8 @@ from mossart_opt.problem import PENALTIES, Floats, Formulation
 from mossart_opt.proofs_numeric.algorithm import Algorithm, Iterate
 from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Evidence, always, instance, negligible
-from mossart_opt.proofs_numeric.exact import rational
-from mossart_opt.proofs_numeric.optima import (
-    l11_objective,
-)
+from mossart_opt.proofs_numeric.optima import l11_objective
+from mossart_opt.proofs_numeric.rationals import rational
 from mossart_opt.reference import solve_reference
 from mossart_opt.solver import lambda_max
 
@@ -68,4 +66,5 @@ CLAIM = Claim(
     hypotheses="The true inverse of I + K̂.",
     repair="Move one bracket: Θ = (I + K̂)⁻¹(B + U₁ + Φᵀ(Φ − Q − U₂)), with Θ and U₁ of size n × n.",
     check=check,
+    released_code="It has the bracket in the right place.",
 )

@@ -12,10 +12,8 @@ from mossart_opt.problem import PENALTIES, Formulation
 from mossart_opt.proofs_numeric.algorithm import Algorithm
 from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Evidence, at_most, instance, negligible
-from mossart_opt.proofs_numeric.exact import rational
-from mossart_opt.proofs_numeric.optima import (
-    l11_objective,
-)
+from mossart_opt.proofs_numeric.optima import l11_objective
+from mossart_opt.proofs_numeric.rationals import rational
 from mossart_opt.reference import solve_reference
 from mossart_opt.solver import solve
 
@@ -61,4 +59,5 @@ CLAIM = Claim(
     hypotheses="Step 6 and the inverse repaired; the paper's tolerances of 10⁻⁵.",
     repair="Stop on the duality gap, with −ρU₂ as the dual point.",
     check=check,
+    released_code="It has none of the typos, but it too stops on residuals.",
 )

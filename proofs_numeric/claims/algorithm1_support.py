@@ -11,9 +11,9 @@ from mossart_opt.problem import Formulation
 from mossart_opt.proofs_numeric.algorithm import Algorithm
 from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Evidence, always, instance
-from mossart_opt.proofs_numeric.exact import rational
 from mossart_opt.proofs_numeric.hull_cases import draw_hull_cases, hull_premises
 from mossart_opt.proofs_numeric.optima import optimum
+from mossart_opt.proofs_numeric.rationals import rational
 from mossart_opt.solver import lambda_max
 
 
@@ -53,4 +53,5 @@ CLAIM = Claim(
     hypotheses="Step 6 and the inverse repaired.",
     repair="Read them from B.",
     check=check,
+    released_code="It tests no row for 0, but keeps the longest, up to 99% of the summed norms.",
 )

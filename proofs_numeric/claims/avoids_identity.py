@@ -13,9 +13,9 @@ import numpy as np
 from mossart_opt.problem import Formulation
 from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Evidence, always, instance, negligible
-from mossart_opt.proofs_numeric.exact import rational
 from mossart_opt.proofs_numeric.fourier_cases import fourier_features
 from mossart_opt.proofs_numeric.optima import ZERO, l11_objective, optimum
+from mossart_opt.proofs_numeric.rationals import rational
 from mossart_opt.reference import objective_of
 
 

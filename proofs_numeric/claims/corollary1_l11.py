@@ -10,12 +10,23 @@ import numpy as np
 
 from mossart_opt.problem import Floats
 from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
-from mossart_opt.proofs_numeric.evidence import Check, Evidence, instance, negligible
-from mossart_opt.proofs_numeric.exact import rational
+from mossart_opt.proofs_numeric.evidence import (
+    Check,
+    Evidence,
+    instance,
+    negligible,
+)
 from mossart_opt.proofs_numeric.hull import block_form
-from mossart_opt.proofs_numeric.hull_cases import constrained_optima, draw_hull_cases, hull_premises
+from mossart_opt.proofs_numeric.hull_cases import (
+    all_optima,
+    constrained_optima,
+    draw_hull_cases,
+    hull_premises,
+)
 from mossart_opt.proofs_numeric.optima import ZERO
 from mossart_opt.proofs_numeric.plots import block_plot
+from mossart_opt.proofs_numeric.proved import vanish
+from mossart_opt.proofs_numeric.rationals import rational
 
 
 def _antipodes() -> Check:
@@ -29,22 +40,34 @@ def _antipodes() -> Check:
 
 
 def check(run: Run) -> Evidence:
-    """Recover the permutation from each solver's Θ, and measure what is left of the blocks."""
+    """Prove the form of every optimum, and recover the permutation from each solver's Θ."""
     cases = draw_hull_cases(run.rng, run.count(15, least=2))
-    solved = constrained_optima(cases, "l11")
+    proved, solved = all_optima(cases, "l11"), constrained_optima(cases, "l11")
+    # Where the rest of a vertex's column is 0, the constraint makes its diagonal entry 1.
+    zeros = [
+        (each, each.rows(hull.interior) | each.beside_diagonal(hull.vertices))
+        for each, hull in proved
+    ]
 
     def defects(thetas: Sequence[Floats]) -> list[float]:
         return [block_form(t, case.features).defect for case, t in zip(cases, thetas, strict=True)]
 
-    projections = [case.features @ np.linalg.pinv(case.features) for case in cases]
+    first, hull = proved[0]
     panels = {solver: (cases[1].features, thetas[1]) for solver, thetas in solved.items()}
     return Evidence(
         premises=hull_premises(cases),
-        printed=[
+        printed=[vanish("Every optimum has the zeros of the block form", zeros)],
+        repairs=[
             negligible(f"The Θ of {solver} has the block form", defects(thetas), ZERO)
             for solver, thetas in solved.items()
         ],
-        controls=[_antipodes(), negligible("So has the feasible Φ⁺Φ", defects(projections), ZERO)],
+        controls=[
+            _antipodes(),
+            vanish(
+                "An interior point's column is that of I too",
+                [(first, first.beside_diagonal(hull.interior))],
+            ),
+        ],
         plots=[
             block_plot("Each solver's Θ, permuted to put I at the top right and 0 below.", panels)
         ],

@@ -12,34 +12,39 @@ import numpy as np
 from mossart_opt.problem import Floats, Formulation
 from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Evidence, always, instance, negligible
-from mossart_opt.proofs_numeric.exact import rational, sum_of_row_norms
-from mossart_opt.proofs_numeric.hull import block_form
 from mossart_opt.proofs_numeric.hull_cases import (
+    all_optima,
     constrained_optima,
     draw_hull_cases,
     exposed,
     hull_premises,
+    only_vertices,
 )
 from mossart_opt.proofs_numeric.optima import ZERO, optima
 from mossart_opt.proofs_numeric.plots import block_plot
+from mossart_opt.proofs_numeric.proved import vanish
+from mossart_opt.proofs_numeric.rationals import is_at_most, rational, sum_of_row_norms
 
 
 def check(run: Run) -> Evidence:
-    """Beat the block form exactly, and check what survives of it with each solver."""
+    """Beat the block form, exactly and by proved bounds, and prove what survives of it."""
     phi = rational([[1, 0, 1], [0, 1, 1]])
     theta = rational([[2, -1, 1], [-1, 2, 1], [1, 1, 2]]) / 3
     cost = sum_of_row_norms(theta)
-    beaten = (phi @ theta == phi).all() and not cost >= 3
+    beaten = (phi @ theta == phi).all() and not is_at_most(3, cost)
     features = phi.T.astype(float)
     small = optima(features, 1.0, Formulation("exact", "l12"))
     cases = draw_hull_cases(run.rng, run.count(15, least=2))
-    solved = constrained_optima(cases, "l12")
+    proved, solved = all_optima(cases, "l12"), constrained_optima(cases, "l12")
 
     def lower_blocks(thetas: Sequence[Floats]) -> list[float]:
         return [np.abs(t[case.hull.interior]).max() for case, t in zip(cases, thetas, strict=True)]
 
-    forms = [block_form(t, c.features).holds for c, t in zip(cases, solved["CVXPY"], strict=True)]
-    detail = f"Θ is feasible and costs {cost}. The block form is Θ = I here, which costs 3."
+    possible = [not each.need(each.beside_diagonal(hull.vertices)) for each, hull in proved]
+    detail = (
+        f"Θ is feasible and costs {float(cost):.4g}. The block form is Θ = I here, which costs 3."
+    )
+    first, hull = proved[0]
     panels = {
         "the counterexample": (features, small["CVXPY"]),
         "a random case": (cases[1].features, solved["CVXPY"][1]),
@@ -50,9 +55,10 @@ def check(run: Run) -> Evidence:
             instance(
                 "The optimum has the block form", not beaten, detail, "interval", Φ=phi, Θ=theta
             ),
-            always("In random cases, the Θ of CVXPY has it", forms),
+            always("In random cases, proved bounds leave room for it", possible, "interval"),
         ],
         repairs=[
+            only_vertices("The lower blocks are 0 in every optimum", proved),
             *(
                 negligible(f"The lower blocks are 0: {solver}", lower_blocks(thetas), ZERO)
                 for solver, thetas in solved.items()
@@ -63,13 +69,7 @@ def check(run: Run) -> Evidence:
                 10 * ZERO,
             ),
         ],
-        controls=[
-            negligible(
-                "The lower blocks of the feasible Φ⁺Φ are 0",
-                lower_blocks([case.features @ np.linalg.pinv(case.features) for case in cases]),
-                ZERO,
-            )
-        ],
+        controls=[vanish("So are the upper blocks", [(first, first.rows(hull.vertices))])],
         plots=[block_plot("The lower blocks are 0, but the top right block is not I.", panels)],
     )
 

@@ -12,7 +12,7 @@ from mossart_opt.problem import Floats
 from mossart_opt.proofs_numeric.algorithm import Algorithm
 from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Evidence, at_most, instance, negligible
-from mossart_opt.proofs_numeric.exact import inverse, rational
+from mossart_opt.proofs_numeric.rationals import inverse, rational
 
 
 def _inverses(phi: Floats) -> tuple[Floats, Floats, Floats]:
@@ -57,4 +57,5 @@ CLAIM = Claim(
     hypotheses="K̂ = ΦᵀΦ = D₁ΣD₁ᵀ, with the eigenvalues σ_i in Σ.",
     repair="(I + K̂)⁻¹ = I − D₁ diag(σ_i/(1 + σ_i)) D₁ᵀ.",
     check=check,
+    released_code="It solves the linear system directly, and does not use this formula.",
 )

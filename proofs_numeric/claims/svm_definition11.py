@@ -11,9 +11,7 @@ from fractions import Fraction
 from mossart_opt.compressed import fit_svm
 from mossart_opt.proofs_numeric.claim import COMPRESSED_SVM, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Evidence, always, at_most, instance, negligible
-from mossart_opt.proofs_numeric.sparse_cases import (
-    draw_cases,
-)
+from mossart_opt.proofs_numeric.sparse_cases import draw_cases
 
 
 def check(run: Run) -> Evidence:

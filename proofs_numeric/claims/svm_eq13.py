@@ -15,14 +15,13 @@ from mossart_opt.compressed import pack_left, spectral_bound
 from mossart_opt.problem import Floats
 from mossart_opt.proofs_numeric.claim import COMPRESSED_SVM, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Check, Evidence, Plot, Undecided, always, at_most
-from mossart_opt.proofs_numeric.exact import nuclear_norm
 from mossart_opt.proofs_numeric.permuted import Pair, alignment_premise, draw_spectra
 
 CONCLUSION = "‖V‖₂ ≥ ‖X‖₂"
 
 
 def _search(rng: np.random.Generator, draws: int) -> tuple[list[Pair], Check, Plot]:
-    """Search small integer matrices, and confirm the worst find by interval arithmetic."""
+    """Search small integer matrices, and confirm the worst find in ball arithmetic."""
     X = rng.choice([0, 0, 1, 1, 2], size=(draws, 3, 3))
     V = rng.permuted(X, axis=1)
     before, after = np.linalg.svd([X, V], compute_uv=False)
@@ -33,7 +32,7 @@ def _search(rng: np.random.Generator, draws: int) -> tuple[list[Pair], Check, Pl
     if not (finds := int((ratios < 1 - 1e-6).sum())):
         raise Undecided(f"A search of {draws:,} pairs did not find a counterexample.")
     pair = Pair.of(X[meets[ratios.argmin()]], V[meets[ratios.argmin()]])
-    found = pair.record(f"{CONCLUSION}, in a random search", pair.after[0] >= pair.before[0])
+    found = pair.record(f"{CONCLUSION}, in a random search", pair.raises_spectral_norm)
     detail = (
         f"It fails on {finds:,} of the {len(meets):,} pairs that meet the premise. In the worst, "
     )
@@ -58,7 +57,7 @@ def _alignments(X: Floats) -> Floats:
 def _is_best(pair: Pair) -> bool:
     """Whether no alignment of X has a lower rank or nuclear norm than V."""
     values = np.linalg.svd(_alignments(pair.X.astype(float)), compute_uv=False)
-    lowest = values.sum(axis=1).min() >= float(nuclear_norm(pair.after).low) - 1e-9
+    lowest = values.sum(axis=1).min() >= float(sum(pair.after)) - 1e-9
     return bool(lowest and (values > 1e-9).sum(axis=1).min() == len(pair.after))
 
 
@@ -77,7 +76,7 @@ def check(run: Run) -> Evidence:
         (np.linalg.norm(_alignments(X), 2, axis=(1, 2)).max(), np.linalg.norm(np.sort(X, 0), 2))
         for X in run.rng.random((run.count(30), 3, 3))
     ]
-    premises = [pair.nuclear_drop >= 0 and pair.meets_eq13 for pair in pairs]
+    premises = [pair.lowers_nuclear_norm and pair.meets_eq13 for pair in pairs]
     return Evidence(
         premises=[
             alignment_premise(*pairs),
@@ -85,8 +84,8 @@ def check(run: Run) -> Evidence:
             always("The second V has the least rank and nuclear norm of all", [_is_best(best)]),
         ],
         printed=[
-            least.record(CONCLUSION, least.after[0] >= least.before[0]),
-            best.record(f"{CONCLUSION}, for the best alignment", best.after[0] >= best.before[0]),
+            least.record(CONCLUSION, least.raises_spectral_norm),
+            best.record(f"{CONCLUSION}, for the best alignment", best.raises_spectral_norm),
             search,
         ],
         repairs=[

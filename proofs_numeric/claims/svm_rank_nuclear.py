@@ -21,7 +21,7 @@ def check(run: Run) -> Evidence:
     )
     return Evidence(
         premises=[alignment_premise(pair)],
-        printed=[pair.record("‖V‖_* ≤ ‖X‖_*", pair.nuclear_drop >= 0)],
+        printed=[pair.record("‖V‖_* ≤ ‖X‖_*", pair.lowers_nuclear_norm)],
         repairs=[at_most("‖V‖_* ≤ √r′‖X‖_F", sides)],
         controls=[at_most("‖V‖_* ≤ 0.99 √r′‖X‖_F, on I₂", sides[-1] * [1, 0.99])],
     )

@@ -9,8 +9,8 @@ import numpy as np
 from mossart_opt.compressed import fit_svm, pack_left
 from mossart_opt.proofs_numeric.claim import COMPRESSED_SVM, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Evidence, always, instance, negligible
-from mossart_opt.proofs_numeric.exact import rational
 from mossart_opt.proofs_numeric.permuted import Pair, alignment_premise
+from mossart_opt.proofs_numeric.rationals import rational
 from mossart_opt.proofs_numeric.sparse_cases import draw_cases
 
 

@@ -26,13 +26,9 @@ from mossart_opt.proofs_numeric.evidence import (
     negligible,
     rare,
 )
-from mossart_opt.proofs_numeric.exact import (
-    rational,
-)
 from mossart_opt.proofs_numeric.fourier_cases import fourier_features
-from mossart_opt.proofs_numeric.optima import (
-    optimum,
-)
+from mossart_opt.proofs_numeric.optima import optimum
+from mossart_opt.proofs_numeric.rationals import rational
 from mossart_opt.reference import objective_of, solve_reference
 
 FAILURE, CONSTANT = 0.05, 10.0

@@ -11,11 +11,24 @@ import numpy as np
 
 from mossart_opt.problem import Floats
 from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
-from mossart_opt.proofs_numeric.evidence import Check, Evidence, always, instance, negligible
-from mossart_opt.proofs_numeric.exact import rational
-from mossart_opt.proofs_numeric.hull_cases import constrained_optima, draw_hull_cases, hull_premises
-from mossart_opt.proofs_numeric.optima import ZERO, selected
+from mossart_opt.proofs_numeric.evidence import (
+    Check,
+    Evidence,
+    always,
+    instance,
+)
+from mossart_opt.proofs_numeric.hull_cases import (
+    all_optima,
+    constrained_optima,
+    draw_hull_cases,
+    every_vertex,
+    hull_premises,
+    only_vertices,
+)
+from mossart_opt.proofs_numeric.optima import selected
 from mossart_opt.proofs_numeric.plots import hull_plot
+from mossart_opt.proofs_numeric.proved import stay
+from mossart_opt.proofs_numeric.rationals import rational
 
 
 def _point_in_an_edge() -> Check:
@@ -29,37 +42,30 @@ def _point_in_an_edge() -> Check:
 
 
 def check(run: Run) -> Evidence:
-    """Compare each solver's selection with the vertices."""
-    cases = draw_hull_cases(run.rng, run.count(15, least=2))
-    solved = constrained_optima(cases, "l11")
+    """Prove what every optimum selects, and compare each solver's selection with that."""
+    cases = draw_hull_cases(run.rng, run.count(15))
+    proved, solved = all_optima(cases, "l11"), constrained_optima(cases, "l11")
 
     def matches(thetas: Sequence[Floats]) -> list[bool]:
         pairs = zip(cases, thetas, strict=True)
         return [np.array_equal(selected(theta), case.hull.vertices) for case, theta in pairs]
 
-    # A vertex's row holds a 1, and any other row is 0: this is the distance from either.
-    def errors(thetas: Sequence[Floats]) -> list[float]:
-        return [
-            np.abs(np.abs(theta).max(axis=1) - np.isin(range(len(theta)), case.hull.vertices)).max()
-            for case, theta in zip(cases, thetas, strict=True)
-        ]
-
-    everything = [np.eye(len(case.features)) for case in cases]
+    first, hull = proved[0]
     panels = {solver: (cases[0].features, thetas[0]) for solver, thetas in solved.items()}
     return Evidence(
         premises=hull_premises(cases),
         printed=[
-            *(
-                always(f"{name} selects exactly the vertices", matches(t))
-                for name, t in solved.items()
-            ),
-            negligible(
-                "A row's largest entry is 1 at a vertex and 0 elsewhere",
-                [errors(thetas) for thetas in solved.values()],
-                ZERO,
-            ),
+            every_vertex("Every optimum selects each vertex", proved),
+            only_vertices("No optimum selects an interior point", proved),
         ],
-        controls=[_point_in_an_edge(), always("So does the feasible Θ = I", matches(everything))],
+        repairs=[
+            always(f"{solver} selects exactly the vertices", matches(thetas))
+            for solver, thetas in solved.items()
+        ],
+        controls=[
+            _point_in_an_edge(),
+            stay("Every optimum selects an interior point", [(first, first.rows(hull.interior))]),
+        ],
         plots=[hull_plot("The symmetrised hull, and what each solver selects under ℓ1,1.", panels)],
     )
 

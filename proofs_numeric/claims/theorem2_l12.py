@@ -11,16 +11,26 @@ import numpy as np
 
 from mossart_opt.problem import Floats, Formulation
 from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
-from mossart_opt.proofs_numeric.evidence import Check, Evidence, always, instance, negligible
-from mossart_opt.proofs_numeric.exact import Rationals, rational
+from mossart_opt.proofs_numeric.evidence import (
+    Check,
+    Evidence,
+    always,
+    instance,
+    negligible,
+)
 from mossart_opt.proofs_numeric.hull_cases import (
+    all_optima,
     constrained_optima,
     draw_hull_cases,
+    every_vertex,
     exposed,
     hull_premises,
+    only_vertices,
 )
-from mossart_opt.proofs_numeric.optima import ZERO, optima, optimum, selected
+from mossart_opt.proofs_numeric.optima import ZERO, optima, selected
 from mossart_opt.proofs_numeric.plots import hull_plot
+from mossart_opt.proofs_numeric.proved import AllOptima, stay, vanish
+from mossart_opt.proofs_numeric.rationals import Rationals, rational
 
 FORM = Formulation("exact", "l12")
 
@@ -41,43 +51,41 @@ def _dropped_vertex(phi: Rationals) -> Check:
 
 
 def check(run: Run) -> Evidence:
-    """Prove that a vertex is dropped, watch each solver drop it, and check the repair."""
+    """Prove that a vertex is dropped, watch each solver drop it, and prove the repair."""
     phi = rational([[5, 0, 3], [0, 5, 3]])
     features = phi.T.astype(float)
-    small = optima(features, 1.0, FORM)
-    cases = draw_hull_cases(run.rng, run.count(15, least=2))
-    solved = constrained_optima(cases, "l12")
+    small, small_solved = AllOptima(features, FORM), optima(features, 1.0, FORM)
+    further = AllOptima(np.array([[5, 0], [0, 5], [3.15, 3.15]]), FORM)
+    cases = draw_hull_cases(run.rng, run.count(15))
+    proved, solved = all_optima(cases, "l12"), constrained_optima(cases, "l12")
 
     def interior(thetas: Sequence[Floats]) -> list[float]:
         return [np.abs(t[case.hull.interior]).max() for case, t in zip(cases, thetas, strict=True)]
 
-    everything = [
-        np.array_equal(selected(theta), case.hull.vertices)
-        for case, theta in zip(cases, solved["CVXPY"], strict=True)
-    ]
-    further = optimum(np.array([[1, 0], [0, 1], [0.63, 0.63]]), 1.0, FORM)
     panels = {
-        "the counterexample": (features, small["CVXPY"]),
+        "the counterexample": (features, small_solved["CVXPY"]),
         "a random case": (cases[0].features, solved["CVXPY"][0]),
     }
     return Evidence(
         premises=[exposed(phi, [[1, 0], [0, 1], [1, 1]]), *hull_premises(cases)],
         printed=[
             _dropped_vertex(phi),
-            always("In random cases, CVXPY selects every vertex", everything),
+            stay("Every optimum selects that third vertex", [(small, small.rows(2))]),
+            every_vertex("In random cases, every optimum selects each vertex", proved),
         ],
         repairs=[
+            only_vertices("No optimum selects an interior point", proved),
             *(
                 negligible(f"{solver} selects only vertices", interior(thetas), ZERO)
                 for solver, thetas in solved.items()
             ),
             always(
                 "Each solver drops the counterexample's third vertex, and only that",
-                [selected(theta).tolist() == [0, 1] for theta in small.values()],
+                [selected(theta).tolist() == [0, 1] for theta in small_solved.values()],
             ),
         ],
         controls=[
-            negligible("Moved out to (3.15, 3.15), it is still dropped", further[2].max(), ZERO)
+            vanish("Moved out to (3.15, 3.15), it is still dropped", [(further, further.rows(2))])
         ],
         plots=[hull_plot("Under ℓ1,2 only vertices are selected, but not all need be.", panels)],
     )

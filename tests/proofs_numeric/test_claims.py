@@ -15,7 +15,7 @@ from mossart_opt.compressed import Rip
 from mossart_opt.features import FourierFeatures
 from mossart_opt.problem import SparseTheta
 from mossart_opt.proofs_numeric import claims, list_claims, meters, prove
-from mossart_opt.proofs_numeric.expected import EXPECTED
+from mossart_opt.proofs_numeric.expected import EXPECTED, FLAWS
 from mossart_opt.report import to_html, to_json
 from mossart_opt.report.claims import proof_document
 
@@ -52,8 +52,23 @@ def test_the_modules_the_table_and_the_docs_list_the_same_claims():
     modules = {module.name.replace("_", "-") for module in pkgutil.iter_modules(claims.__path__)}
     assert modules == set(EXPECTED)
     page = (Path(__file__).parents[2] / "docs" / "claims.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `([a-z0-9-]+)` \|.*?\| (holds|refuted) \|", page, re.MULTILINE)
-    assert rows == list(EXPECTED.items())
+    rows = re.findall(r"^\| `([a-z0-9-]+)` \|.*?\| (holds|slip|error) \|", page, re.MULTILINE)
+    assert rows == [(name, flaw or "holds") for name, flaw in FLAWS.items()]
+
+
+def test_slips_are_told_from_errors_and_the_authors_code_is_credited(proof):
+    assert "20 “refuted” (8 slips of the pen and 12 errors that matter)" in proof.summary
+    record = proof.to_dict()
+    assert record["flaws"] == {"slip": 8, "error": 12}
+    claims = {claim["id"]: claim for claim in record["claims"]}
+    assert [claims[name]["flaw"] for name in ("lemma1", "eq8", "theorem1")] == [
+        None,
+        "slip",
+        "error",
+    ]
+    table = to_html(proof_document(proof, []))
+    for name in ("algorithm1", "inverse"):
+        assert claims[name]["flaw"] == "slip" and claims[name]["released_code"] in table
 
 
 def test_a_result_depends_on_the_seed_and_on_no_other_claim(proof):

@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
@@ -18,7 +18,13 @@ from mossart_opt.proofs_numeric.evidence import (
     negligible,
     rare,
 )
-from mossart_opt.proofs_numeric.exact import Interval, inverse, rational, singular_values, sqrt
+from mossart_opt.proofs_numeric.rationals import (
+    inverse,
+    is_at_most,
+    rational,
+    singular_values,
+    sum_of_row_norms,
+)
 
 YES, NO, UNSURE = (Check("s", verdict, "d", "exact") for verdict in Verdict)
 
@@ -69,37 +75,23 @@ def test_the_false_alarm_rate_is_the_stated_one(draws, bound, events):
     assert chances[0] <= FALSE_ALARM < chances[1]
 
 
-@given(st.fractions(0, 1000))
-def test_a_root_is_enclosed(value):
-    root = sqrt(value)
-    assert root.low**2 <= value <= root.high**2
-    assert root.high - root.low <= Fraction(1, 10**12)
-
-
-def test_intervals_refuse_a_comparison_that_they_cannot_settle():
-    assert sqrt(4) <= 2
-    assert sqrt(2) + sqrt(3) >= Fraction(3146, 1000)
-    assert not sqrt(2) * -1 >= -1
+def test_balls_refuse_a_comparison_that_they_cannot_settle():
+    two_roots, one_root = (sum_of_row_norms(rational(m)) for m in ([[1, 1], [1, 1]], [[2, 2]]))
+    assert is_at_most(two_roots, 3) and not is_at_most(two_roots, 2)
+    assert is_at_most(sum_of_row_norms(rational([[3, 4]])), 5)
     with pytest.raises(Undecided):
-        assert sqrt(2) * 2 <= sqrt(8)
+        is_at_most(two_roots, one_root)
 
 
 @given(st.lists(st.integers(-2, 2), min_size=12, max_size=12))
+@example([2, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0])
 def test_singular_values_and_inverses_agree_with_floating_point(entries):
     matrix = np.reshape(entries, (3, 4))
-    exact = rational(matrix)
-    enclosures = singular_values(exact)
-    assert len(enclosures) == np.linalg.matrix_rank(matrix)
-    squares = Interval(*(sum(getattr(e, end) ** 2 for e in enclosures) for end in ("low", "high")))
-    assert squares.low <= int((matrix**2).sum()) <= squares.high
+    exact, rank = rational(matrix) / 3, np.linalg.matrix_rank(matrix)
+    values = [float(value) for value in singular_values(exact)]
+    assert values == pytest.approx(np.linalg.svd(matrix / 3, compute_uv=False)[:rank].tolist())
     system = exact.T @ exact + np.eye(4, dtype=int)
     assert (inverse(system) @ system == np.eye(4)).all()
-
-
-def test_a_wrong_guess_at_a_singular_value_is_caught(monkeypatch):
-    monkeypatch.setattr(np.linalg, "svd", lambda *_, **__: np.array([2.0, 1.0001]))
-    with pytest.raises(Undecided):
-        singular_values(rational([[2, 0], [0, 1]]))
 
 
 def test_algorithm_1_stays_exact_and_agrees_with_its_run_in_floats():

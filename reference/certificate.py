@@ -64,7 +64,8 @@ def recheck(features: Array, solution: Solution, *, tol: float = 1e-4) -> Rechec
 
     Every figure carries a proved bound on its rounding, which counts against the solution. The
     work is in blocks, so sparse, float32 and memory-mapped inputs are never made dense or copied
-    whole. Memory is linear in n, and under the ℓ1,2 penalty so is time.
+    whole. Memory is linear in n, and under the ℓ1,2 penalty so is time. Under the exact loss,
+    features that are dependent to within 1e-14, with columns of unit length, count as dependent.
 
     Parameters
     ----------

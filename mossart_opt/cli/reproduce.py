@@ -23,6 +23,15 @@ def reproduce(
         Path | None,
         option(None, "--data", "Read the real sets from FOLDER/SET.npz: no download.", "FOLDER"),
     ] = None,
+    weights: Annotated[
+        Path | None,
+        option(
+            None,
+            "--weights",
+            "Read the ResNet-18 of pose-generation from FOLDER/model.safetensors: no download.",
+            "FOLDER",
+        ),
+    ] = None,
     seeds: Annotated[
         int | None,
         option(None, "--seeds", "How many seeds to average over.", "N", callback=positive),
@@ -35,7 +44,9 @@ def reproduce(
     """
     from mossart_opt.proofs_numeric import experiments
 
-    outputs.check(*(data.glob("*.npz") if data else ()))
+    outputs.check(
+        *(data.glob("*.npz") if data else ()), *(weights.glob("*.safetensors") if weights else ())
+    )
     if listing or name is None:
         records = [
             {"name": e.name, "source": e.source, "summary": e.summary, "datasets": e.datasets}
@@ -48,6 +59,6 @@ def reproduce(
     experiment = experiments.find_experiment(name)
     with progress(f"Reproducing {experiment.name}") as step:
         result = experiments.reproduce(
-            experiment, quick=quick, data=data, seeds=seeds, on_step=step.update
+            experiment, quick=quick, data=data, weights=weights, seeds=seeds, on_step=step.update
         )
     outputs.deliver(result.document(), result.to_dict())

@@ -14,10 +14,15 @@ from mossart_opt.proofs_numeric.experiments import manifolds, methods
 from mossart_opt.proofs_numeric.experiments.datasets import Dataset, bundled_digits
 from mossart_opt.proofs_numeric.experiments.estimate import Grid, compare
 from mossart_opt.proofs_numeric.experiments.experiment import Experiment, Finding, Run
-from mossart_opt.proofs_numeric.experiments.methods import DEFAULT, PAPER, RANDOM, RIVALS
+from mossart_opt.proofs_numeric.experiments.methods import (
+    DEFAULT,
+    EVERYTHING,
+    PAPER,
+    RANDOM,
+    RIVALS,
+)
 from mossart_opt.report.document import Plot
 
-EVERYTHING = "No selection"
 _TABLE_1 = {
     "Sphere-SwissRoll": (0.725, 0.800, 0.725, 0.700, 0.800, 0.775, 0.625),
     "5Spirals": (0.450, 0.447, 0.370, 0.430, 0.430, 0.300, 0.340),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from sklearn import datasets
 
 from mossart_opt.files import read_data
@@ -46,7 +47,10 @@ class Dataset:
 
 
 def load_dataset(name: str, folder: Path | None = None) -> Dataset:
-    """Read ``folder/name.npz``, which holds ``X`` and ``y``. With no folder, download the set."""
+    """Read ``folder/name.npz``, which holds ``X`` and ``y``. With no folder, download the set.
+
+    If the file has an ``angle`` for each row, the rows are put in that order.
+    """
     remedy = f"Pass --data FOLDER, where {name}.npz holds X (a sample a row) and y, or use --quick."
     if folder is None:
         if name not in _FETCHERS:
@@ -61,13 +65,29 @@ def load_dataset(name: str, folder: Path | None = None) -> Dataset:
     data = read_data(path, array="X")
     if "y" not in data.others:
         raise InputError(f"{path} has no array y of one label a row of X. Add it.")
-    return Dataset(data.samples, data.others["y"], data.image_shape)
+    rows: NDArray[Any] | slice = slice(None)
+    if (angles := data.others.get("angle")) is not None:
+        if angles.dtype.kind not in "iuf" or not np.isfinite(angles).all():
+            raise InputError(f"The array angle of {path} must hold one finite number a row.")
+        rows = np.argsort(angles, kind="stable")
+    return Dataset(data.samples[rows], data.others["y"][rows], data.image_shape)
 
 
 def bundled_digits() -> Dataset:
     """Return the 1,797 digits of 8 × 8 pixels that ship with scikit-learn, for quick runs."""
     digits = datasets.load_digits()
     return Dataset(digits.data, digits.target, (8, 8))
+
+
+def turning_digits(subjects: int = 4, views: int = 36) -> Dataset:
+    """Return bundled digits, each turned through a full circle."""
+    digits = bundled_digits().samples[2 : 2 + subjects].reshape(-1, 8, 8)
+    images = [
+        ndimage.rotate(np.pad(ndimage.zoom(digit, 2), 2), angle, reshape=False).ravel()
+        for digit in digits
+        for angle in np.linspace(0, 360, views, endpoint=False)
+    ]
+    return Dataset(np.array(images), np.repeat(np.arange(subjects), views), (20, 20))
 
 
 def _openml(name: str) -> Dataset:

@@ -59,6 +59,8 @@ class Experiment:
         The real sets of a full run.
     seeds, quick_seeds : int
         The default numbers of seeds.
+    pretrained : str or None
+        The hub's name of the pretrained network that a full run needs.
     """
 
     name: str
@@ -68,6 +70,7 @@ class Experiment:
     datasets: Sequence[str] = ()
     seeds: int = 5
     quick_seeds: int = 2
+    pretrained: str | None = None
 
 
 @dataclass
@@ -131,12 +134,14 @@ class Result:
 class Run(Result):
     """A result in the making, with what an experiment needs to make it."""
 
+    #: The folders of the real sets and of the pretrained network. ``None`` means a download.
     folder: Path | None = None
-    #: Told what is about to be done.
+    weights: Path | None = None
+    #: Reports progress, in a few words.
     step: Callable[[str], object] = lambda _: None
 
     def load(self, name: str) -> Dataset:
-        """Return a real set, or raise `MissingDataError`. A quick run has no use for this."""
+        """Return a real set, or raise `MissingDataError`."""
         self.step(f"loading {name}")
         return load_dataset(name, self.folder)
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 SOURCE = "Sedghi, Georgopoulos and Atia (2022)"
 PAPER, DEFAULT, RANDOM = "MoSSaRT, paper's recipe", "MoSSaRT, our default", "Random"
+EVERYTHING = "No selection"
 _BASELINES = {
     "DS3": baselines.DS3,
     "k-medoids": baselines.KMedoids,
@@ -58,14 +59,20 @@ def selector(method: str, k: int, seed: int, kernel: str = "gaussian", spread: f
 
 
 def beats_all(
-    claim: str, grid: Grid, method: str, rivals: Sequence[str], *, higher: bool = True
+    claim: str,
+    grid: Grid,
+    method: str,
+    rivals: Sequence[str],
+    *,
+    higher: bool = True,
+    columns: Sequence[str] = (),
 ) -> Finding:
-    """Judge whether a method beats every rival in every column of a grid.
+    """Judge whether a method beats every rival in these columns of a grid: by default, in all.
 
     That holds if it wins each paired comparison, and does not if it loses one. As one loss is
     enough, losses are corrected for the number of comparisons.
     """
-    leads = {(r, c): grid[method, c] - grid[r, c] for c in grid.columns for r in rivals}
+    leads = {(r, c): grid[method, c] - grid[r, c] for c in columns or grid.columns for r in rivals}
     better, worse = ("above", "below") if higher else ("below", "above")
     wins = sum(compare(lead) == better for lead in leads.values())
     lost = [key for key, lead in leads.items() if compare(lead, among=len(leads)) == worse]

@@ -6,14 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import ndimage
 
 from mossart_opt.problem import Indices
 from mossart_opt.proofs_numeric.experiments import methods
 from mossart_opt.proofs_numeric.experiments.datasets import (
     Dataset,
     MissingDataError,
-    bundled_digits,
+    turning_digits,
 )
 from mossart_opt.proofs_numeric.experiments.estimate import Grid
 from mossart_opt.proofs_numeric.experiments.experiment import Experiment, Run
@@ -46,6 +45,11 @@ class Poses:
     circular: bool
 
 
+def evenly_spaced(k: int, n: int) -> Indices:
+    """Return the middles of k equal parts of the poses 0, ..., n − 1."""
+    return (2 * np.arange(k) + 1) * n // (2 * k)
+
+
 def pose_gap(picks: Indices, n: int, *, circular: bool) -> float:
     """Return the mean distance from n poses to the nearest pick: 1 if they are evenly spaced."""
 
@@ -53,19 +57,7 @@ def pose_gap(picks: Indices, n: int, *, circular: bool) -> float:
         steps = np.abs(np.arange(n)[:, None] - places)
         return float((np.minimum(steps, n - steps) if circular else steps).min(axis=1).sum())
 
-    k = len(picks)
-    return total(picks) / total((2 * np.arange(k) + 1) * n // (2 * k))
-
-
-def turning_digits(subjects: int = 4, views: int = 36) -> Dataset:
-    """Return bundled digits, each turned through a full circle."""
-    digits = bundled_digits().samples[2 : 2 + subjects].reshape(-1, 8, 8)
-    images = [
-        ndimage.rotate(np.pad(ndimage.zoom(digit, 2), 2), angle, reshape=False).ravel()
-        for digit in digits
-        for angle in np.linspace(0, 360, views, endpoint=False)
-    ]
-    return Dataset(np.array(images), np.repeat(np.arange(subjects), views), (20, 20))
+    return total(picks) / total(evenly_spaced(len(picks), n))
 
 
 def _sets(run: Run) -> Iterator[Poses]:

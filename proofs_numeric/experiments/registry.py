@@ -11,8 +11,12 @@ from mossart_opt.proofs_numeric.experiments.experiment import Experiment, Result
 
 
 def list_experiments() -> list[Experiment]:
-    """Return the ``EXPERIMENT`` of each module in this package that has one, by source."""
-    names = [found.name for found in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    """Return the ``EXPERIMENT`` of each module in this package that has one, by source.
+
+    Modules named with a leading underscore are not imported, as they may need an optional extra.
+    """
+    found = pkgutil.iter_modules([str(Path(__file__).parent)])
+    names = [module.name for module in found if not module.name.startswith("_")]
     modules = [importlib.import_module(f"{__package__}.{name}") for name in names]
     experiments = [module.EXPERIMENT for module in modules if hasattr(module, "EXPERIMENT")]
     return sorted(experiments, key=lambda experiment: experiment.source)
@@ -31,6 +35,7 @@ def reproduce(
     *,
     quick: bool = False,
     data: str | os.PathLike[str] | None = None,
+    weights: str | os.PathLike[str] | None = None,
     seeds: int | None = None,
     on_step: Callable[[str], object] = lambda _: None,
 ) -> Result:
@@ -43,6 +48,9 @@ def reproduce(
         Use small stand-ins for the data: seconds, and no download.
     data : path, optional
         A folder of ``NAME.npz`` files. Without one, a full run downloads what it can.
+    weights : path, optional
+        A folder with the ``model.safetensors`` of the experiment's pretrained network. Without
+        one, a full run takes that file from the Hugging Face hub.
     seeds : int, optional
         How many seeds, counted from 0. Each experiment has a default.
     on_step : callable
@@ -52,11 +60,27 @@ def reproduce(
         experiment = find_experiment(experiment)
     if seeds is None:
         seeds = experiment.quick_seeds if quick else experiment.seeds
-    folder = None if data is None else Path(data)
-    if folder and quick:
-        raise InputError("A quick run reads no data. Give either --quick or --data.")
-    if folder and not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name the folder that holds the .npz files.")
-    run = Run(experiment, quick, range(check_count("seeds", seeds)), folder=folder, step=on_step)
+    if weights is not None and experiment.pretrained is None:
+        raise InputError(f"{experiment.name} uses no pretrained network. Leave out --weights.")
+    run = Run(
+        experiment,
+        quick,
+        range(check_count("seeds", seeds)),
+        folder=_check_folder(data, "--data", "the .npz files", quick),
+        weights=_check_folder(weights, "--weights", "model.safetensors", quick),
+        step=on_step,
+    )
     experiment.conduct(run)
     return run
+
+
+def _check_folder(
+    path: str | os.PathLike[str] | None, option: str, contents: str, quick: bool
+) -> Path | None:
+    if path is None:
+        return None
+    if quick:
+        raise InputError(f"A quick run reads no files. Give either --quick or {option}.")
+    if not Path(path).is_dir():
+        raise InputError(f"{path} is not a folder. Name the folder that holds {contents}.")
+    return Path(path)

@@ -98,7 +98,7 @@ def test_a_lead_needs_every_win_and_falls_to_one_loss(ours, higher, holds):
 
 @pytest.mark.parametrize(("ours", "holds"), [((1, 1), True), ((1, 0), False), ((1, 0.75), None)])
 def test_the_other_findings_can_hold_or_fail(ours, holds):
-    grid = grid_of({"ours": ours, methods.RANDOM: (0, 0), classification.EVERYTHING: (0.75, 0.75)})
+    grid = grid_of({"ours": ours, methods.RANDOM: (0, 0), methods.EVERYTHING: (0.75, 0.75)})
     assert fair_sampling.is_fair(grid, "ours").holds is holds
     assert classification.beats_no_selection(grid, "ours").holds is holds
 
@@ -120,7 +120,7 @@ def test_the_pose_gap_is_1_for_even_picks_and_goes_round_on_a_turntable():
 def test_a_full_run_reads_the_folder_and_says_what_it_left_out(tmp_path):
     with pytest.raises(InputError, match=r"coil20\.npz does not exist"):
         reproduce("pose-coverage", data=tmp_path)
-    digits = pose_coverage.turning_digits(subjects=1, views=12)
+    digits = datasets.turning_digits(subjects=1, views=12)
     np.savez(tmp_path / "umist.npz", X=digits.samples, y=digits.labels)
     result = reproduce("pose-coverage", data=tmp_path, seeds=1)
     assert result.grids[0].columns == ["UMIST"]

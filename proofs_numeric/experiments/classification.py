@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from mossart_opt.features.distances import squared_distances
-from mossart_opt.problem import Indices
+from mossart_opt.problem import Indices, InputError
 from mossart_opt.proofs_numeric.experiments import manifolds, methods
 from mossart_opt.proofs_numeric.experiments.datasets import Dataset, bundled_digits
 from mossart_opt.proofs_numeric.experiments.estimate import Grid, compare
@@ -32,6 +32,7 @@ _TABLE_1 = {
 }
 #: Each real set's name in the paper, and how many of its rows a seed draws.
 _REAL = {"mfeat": ("Digits", 1000), "mnist": ("MNIST", 2000), "yaleb32": ("Yale", 2414)}
+_FEWEST_ROWS = 10
 _CHOICES = (
     "Each seed draws the data and a 70/20/10 split into training, test and validation rows anew. "
     "Digits is 1,000 rows of Multiple Features with standardised columns, MNIST is 2,000 images, "
@@ -42,7 +43,7 @@ _CHOICES = (
 )
 
 
-class Trial:
+class Holdout:
     """One split of a set, on which classifiers are trained and scored."""
 
     def __init__(self, data: Dataset, rng: Generator, *, standardise: bool = False) -> None:
@@ -53,6 +54,7 @@ class Trial:
         points /= np.sqrt(points[self.train].var(axis=0).sum()) or 1.0
         self.samples = (points if standardise else data.samples)[self.train]
         self.labels = data.labels
+        # The total variance is 1, so these are the linear kernel, σ² = 0.5 and σ² = 0.05.
         squares = squared_distances(points, points[self.train])
         self._kernels = points @ points[self.train].T, np.exp(-squares), np.exp(-10 * squares)
 
@@ -62,12 +64,12 @@ class Trial:
         labels, scores = self.labels[rows], []
         for kernel in self._kernels:
             for cost in (1, 100):
-                guesses = labels[0]  # picks of one class can say nothing else
+                predicted = labels[0]  # an SVM cannot be trained on one class
                 if len(np.unique(labels)) > 1:
                     svm = SVC(C=cost, kernel="precomputed").fit(kernel[np.ix_(rows, picks)], labels)
-                    guesses = svm.predict(kernel[np.ix_(held_out, picks)])
-                right = np.split(guesses == self.labels[held_out], [len(self.validation)])
-                scores.append((float(right[0].mean()), float(right[1].mean())))
+                    predicted = svm.predict(kernel[np.ix_(held_out, picks)])
+                correct = np.split(predicted == self.labels[held_out], [len(self.validation)])
+                scores.append((float(correct[0].mean()), float(correct[1].mean())))
         return max(scores, key=lambda pair: pair[0])
 
     def accuracy(self, method: str, seed: int) -> float:
@@ -75,9 +77,10 @@ class Trial:
         if method == EVERYTHING:
             return self.accuracies(np.arange(len(self.train)))[1]
         k = max(1, round(len(self.train) / 10))
-        settings = methods.KERNEL_SETTINGS[: None if method == PAPER else 1]
-        fits = (methods.selector(method, k, seed, *one).fit(self.samples) for one in settings)
-        return max((self.accuracies(fit.indices_) for fit in fits), key=lambda pair: pair[0])[1]
+        settings = methods.KERNEL_SETTINGS if method == PAPER else methods.KERNEL_SETTINGS[:1]
+        selectors = (methods.selector(method, k, seed, *setting) for setting in settings)
+        scores = (self.accuracies(selector.fit(self.samples).indices_) for selector in selectors)
+        return max(scores, key=lambda pair: pair[0])[1]
 
 
 def _sets(run: Run) -> Iterator[tuple[str, Callable[[Generator], Dataset]]]:
@@ -87,7 +90,12 @@ def _sets(run: Run) -> Iterator[tuple[str, Callable[[Generator], Dataset]]]:
         yield "8 × 8 digits", partial(bundled_digits().draw, 300)
         return
     for name, data in run.available(*_REAL):
-        yield _REAL[name][0], partial(data.draw, _REAL[name][1])
+        title, size = _REAL[name]
+        if len(data) < _FEWEST_ROWS:
+            raise InputError(f"{name} has {len(data)} rows, too few to split. Pass the whole set.")
+        if len(data) < size:
+            run.omissions.append(f"{name} has only {len(data):,} of the {size:,} rows to be drawn.")
+        yield title, partial(data.draw, size)
 
 
 def beats_no_selection(grid: Grid, method: str) -> Finding:
@@ -116,10 +124,10 @@ def conduct(run: Run) -> None:
     for name, draw in _sets(run):
         for seed in run.seeds:
             rng = np.random.default_rng(seed)
-            trial = Trial(draw(rng), rng, standardise=name == "Digits")
+            split = Holdout(draw(rng), rng, standardise=name == "Digits")
             for method in (*methods.METHODS, EVERYTHING):
                 run.step(f"{name}, seed {seed}: {method}")
-                grid.add(method, name, trial.accuracy(method, seed))
+                grid.add(method, name, split.accuracy(method, seed))
     run.grids.append(grid)
     for method in (PAPER, DEFAULT):
         run.findings += [

@@ -46,17 +46,17 @@ def compare(
 ) -> Literal["above", "below", "level"]:
     """Say where ``first`` lies, by a two-sided t-test at 5%, paired by seed.
 
-    "level" means that these seeds cannot tell the two apart, which one seed never can. If this is
-    one of ``among`` chances to find a difference, the 5% is shared among them (Bonferroni).
+    "level" means that these seeds cannot tell the two apart, as with one seed or a NaN. If this is
+    one of ``among`` chances to find a difference, the 5% is divided among them (Bonferroni).
     """
     n = len(first.values)
     difference = first - (second if isinstance(second, Estimate) else Estimate([second] * n))
-    size, rounding = abs(difference.mean), 1e-12 * max(map(abs, first.values))
-    if n < 2 or size <= rounding:
+    magnitude, rounding = abs(difference.mean), 1e-12 * max(map(abs, first.values))
+    if n < 2 or not magnitude > rounding:
         return "level"
-    # Counts often differ by the same amount in a few seeds. With no spread, only signs speak.
-    spread = difference.error > rounding
-    tail = stats.t.sf(size / difference.error, n - 1) if spread else 0.5**n
+    # Counts can differ by the same amount in every seed. Then t is undefined: use the sign test.
+    varies = difference.error > rounding
+    tail = stats.t.sf(magnitude / difference.error, n - 1) if varies else 0.5**n
     if 2 * tail * among >= 0.05:
         return "level"
     return "above" if difference.mean > 0 else "below"
@@ -124,14 +124,16 @@ class Grid:
         rows, columns = self.rows, self.columns
         width = 0.84 / len(rows)
         for i, row in enumerate(rows):
-            places = np.arange(len(columns)) + (i - (len(rows) - 1) / 2) * width
-            found = [self.cells.get((row, column), Estimate([math.nan])) for column in columns]
-            means, errors = [e.mean for e in found], [e.error for e in found]
+            positions = np.arange(len(columns)) + (i - (len(rows) - 1) / 2) * width
+            estimates = [self.cells.get((row, column), Estimate([math.nan])) for column in columns]
+            means, errors = [e.mean for e in estimates], [e.error for e in estimates]
             style = {"elinewidth": 0.8, "ecolor": "#334155"}
             color = f"C{i}" if i < 8 else "#cbd5e1"
-            axes.bar(places, means, width, yerr=errors, label=row, color=color, error_kw=style)
-            theirs = [self.paper.get((row, column), math.nan) for column in columns]
-            axes.plot(places, theirs, "D", markersize=3.5, color="black", markeredgecolor="white")
+            axes.bar(positions, means, width, yerr=errors, label=row, color=color, error_kw=style)
+            published = [self.paper.get((row, column), math.nan) for column in columns]
+            axes.plot(
+                positions, published, "D", markersize=3.5, color="black", markeredgecolor="white"
+            )
         if any(key in self.paper for key in self.cells):
             axes.plot([], [], "D", markersize=3.5, color="black", label="Published")
         axes.set_xticks(range(len(columns)), columns)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DATA = "The data"
-_FAIR = 0.75
+_FAIR_FRACTION = 0.75
 _CLUSTERS = {
     "Sphere-SwissRoll": ("Sphere", "Swiss roll"),
     "3Spirals-2Knots": ("Spiral 1", "Spiral 2", "Spiral 3", "Knot 1", "Knot 2"),
@@ -29,9 +29,9 @@ _GROUPS = ("Small", "Middle", "Large")
 _CHOICES = (
     "The paper gives Fig. 3 as bars alone, so there is no number to set beside ours. Nor does it "
     "define fair. Here a cluster is due its share of the data or an equal share, whichever is "
-    f"less, and a method is fair if the worst-served cluster of a run gets {_FAIR:.0%} of its due. "
-    "Imbalance is the share of picks that would have to move for all clusters to have equally "
-    "many. A tenth of the rows is picked.",
+    f"less, and a method is fair if the worst-served cluster of a run gets {_FAIR_FRACTION:.0%} of "
+    "its due. Imbalance is the share of picks that would have to move for all clusters to have "
+    "equally many. A tenth of the rows is picked.",
     "The paper forms clusters of 500, 750 and 1,000 rows from three, three and four digits of "
     "Multiple Features. That set has 200 rows a digit, so the clusters here have the same "
     "proportions: 400, 600 and 800. Columns are standardised.",
@@ -53,10 +53,11 @@ def digit_groups(data: Dataset, sizes: tuple[int, int, int], rng: Generator) -> 
     return Dataset(scale(data.take(np.concatenate(rows)).samples), np.repeat([0, 1, 2], sizes))
 
 
-def fairness(picked: Floats, present: Floats) -> tuple[float, float]:
-    """Return how much of its due the worst-served cluster gets, and the imbalance, from shares."""
-    equal = 1 / len(present)
-    return float((picked / np.minimum(present, equal)).min()), float(abs(picked - equal).sum() / 2)
+def fairness(pick_shares: Floats, data_shares: Floats) -> tuple[float, float]:
+    """Return how much of its due the worst-served cluster gets, and the imbalance of the picks."""
+    equal = 1 / len(data_shares)
+    due = np.minimum(data_shares, equal)
+    return float((pick_shares / due).min()), float(abs(pick_shares - equal).sum() / 2)
 
 
 def _sets(run: Run) -> Iterator[tuple[str, Callable[[Generator], Dataset]]]:
@@ -70,12 +71,17 @@ def _sets(run: Run) -> Iterator[tuple[str, Callable[[Generator], Dataset]]]:
 
 
 def is_fair(served: Grid, method: str) -> Finding:
-    """Judge whether a method serves its worst-served cluster well enough, on every set."""
-    sides = {compare(served[method, name], _FAIR) for name in served.columns}
+    """Judge whether a method serves its worst-served cluster well enough, on every set.
+
+    As one miss is enough to refute that, misses are corrected for the number of sets.
+    """
+    shares = [served[method, name] for name in served.columns]
+    passes = all(compare(share, _FAIR_FRACTION) == "above" for share in shares)
+    misses = any(compare(share, _FAIR_FRACTION, among=len(shares)) == "below" for share in shares)
     worst = min(served.columns, key=lambda name: served[method, name].mean)
     return Finding(
         f"{method}: every cluster gets a fair share of the picks.",
-        False if "below" in sides else True if sides == {"above"} else None,
+        False if misses else True if passes else None,
         f"On {worst}, its worst set, the worst-served cluster gets {served[method, worst]:.0%} of "
         f"its due; under random picks it gets {served[RANDOM, worst]:.0%}.",
     )
@@ -102,17 +108,17 @@ def conduct(run: Run) -> None:
         shares[name] = grid = Grid(f"{name}: share of the picks", "Method", spec=".1%")
         for seed in run.seeds:
             data = draw(np.random.default_rng(seed))
-            present = np.bincount(data.labels) / len(data)
+            data_shares = np.bincount(data.labels) / len(data)
             for method in methods.METHODS:
                 run.step(f"{name}, seed {seed}: {method}")
                 picks = methods.selector(method, len(data) // 10, seed).fit(data.samples).indices_
-                picked = np.bincount(data.labels[picks], minlength=len(clusters)) / len(picks)
-                for cluster, share in zip(clusters, picked, strict=True):
+                pick_shares = np.bincount(data.labels[picks], minlength=len(clusters)) / len(picks)
+                for cluster, share in zip(clusters, pick_shares, strict=True):
                     grid.add(method, cluster, share)
-                worst, uneven = fairness(picked, present)
-                served.add(method, name, worst)
-                imbalance.add(method, name, uneven)
-            for cluster, share in zip(clusters, present, strict=True):
+                worst_served, total_variation = fairness(pick_shares, data_shares)
+                served.add(method, name, worst_served)
+                imbalance.add(method, name, total_variation)
+            for cluster, share in zip(clusters, data_shares, strict=True):
                 grid.add(_DATA, cluster, share)
     run.grids += [served, imbalance, *shares.values()]
     claim = "better balanced than random picks (implied)."

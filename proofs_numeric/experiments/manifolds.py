@@ -34,9 +34,9 @@ def knot(rng: Generator, n: int) -> Floats:
 
 def sphere(rng: Generator, n: int) -> Floats:
     """Return n points on the unit sphere, uniform in the two angles, of shape (n, 3)."""
-    around, down = rng.uniform(0, 2 * np.pi, n), rng.uniform(0, np.pi, n)
-    ring = np.sin(down)
-    return np.column_stack([np.cos(around) * ring, np.sin(around) * ring, np.cos(down)])
+    azimuth, polar = rng.uniform(0, 2 * np.pi, n), rng.uniform(0, np.pi, n)
+    radius = np.sin(polar)
+    return np.column_stack([np.cos(azimuth) * radius, np.sin(azimuth) * radius, np.cos(polar)])
 
 
 def swiss_roll(rng: Generator, n: int) -> Floats:
@@ -50,8 +50,8 @@ def embed(rng: Generator, manifolds: Sequence[Floats], dimension: int) -> Datase
     for points in manifolds:
         centred = points - points.mean(axis=0)
         centred /= np.sqrt(centred.var(axis=0).sum())
-        frame = np.linalg.qr(rng.normal(size=(dimension, points.shape[1]))).Q
-        placed.append(centred @ frame.T + rng.normal(size=dimension) / np.sqrt(dimension))
+        basis = np.linalg.qr(rng.normal(size=(dimension, points.shape[1]))).Q
+        placed.append(centred @ basis.T + rng.normal(size=dimension) / np.sqrt(dimension))
     labels = np.repeat(np.arange(len(placed)), [len(points) for points in placed])
     return Dataset(np.vstack(placed), labels)
 

@@ -72,21 +72,23 @@ def beats_all(
     That holds if it wins each paired comparison, and does not if it loses one. As one loss is
     enough, losses are corrected for the number of comparisons.
     """
-    leads = {(r, c): grid[method, c] - grid[r, c] for c in columns or grid.columns for r in rivals}
+    columns = columns or grid.columns
+    differences = {(r, c): grid[method, c] - grid[r, c] for c in columns for r in rivals}
+    n = len(differences)
     better, worse = ("above", "below") if higher else ("below", "above")
-    wins = sum(compare(lead) == better for lead in leads.values())
-    lost = [key for key, lead in leads.items() if compare(lead, among=len(leads)) == worse]
+    wins = sum(compare(difference) == better for difference in differences.values())
+    lost = [key for key in differences if compare(differences[key], among=n) == worse]
     evidence = (
-        f"Of {count(len(leads), 'comparison')} it wins {wins}, loses {len(lost)} and is level in "
-        f"{len(leads) - wins - len(lost)}."
+        f"Of {count(n, 'comparison')} it wins {wins}, loses {len(lost)} and is level in "
+        f"{n - wins - len(lost)}."
     )
     if lost:
-        rival, column = max(lost, key=lambda key: abs(leads[key].mean))
+        rival, column = max(lost, key=lambda key: abs(differences[key].mean))
         evidence += (
             f" Its worst loss is to {rival} on {column}: {grid[method, column].mean:{grid.spec}} "
             f"against {grid[rival, column].mean:{grid.spec}}."
         )
-    holds = False if lost else True if wins == len(leads) else None
+    holds = False if lost else True if wins == n else None
     return Finding(f"{method}: {claim}", holds, evidence)
 
 

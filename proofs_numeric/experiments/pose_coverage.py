@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mossart_opt.problem import Indices
+from mossart_opt.problem import Floats, Indices, InputError
 from mossart_opt.proofs_numeric.experiments import methods
 from mossart_opt.proofs_numeric.experiments.datasets import (
     Dataset,
@@ -27,7 +27,8 @@ _CHOICES = (
     "Multi-PIE is licensed, so COIL-20 (objects on a turntable, 72 views, 13 picks) and UMIST "
     "(heads turning from profile to frontal, 19 to 48 views, 6 picks) stand in. Neither varies "
     "light or expression, so the paper's remarks on those are not tested. A view's pose is its "
-    "place among the subject's rows. Each seed draws half of the subjects.",
+    "place among the subject's rows, in order of angle if the file has one. Each seed draws "
+    "half of the subjects.",
     "The paper gives Fig. 2 as bars alone, so there is no number to set beside ours. Those bars "
     "average over subjects, which makes even random picks look perfectly even. So the findings "
     "rest on the pose gap: the mean distance in pose from a view to the subject's nearest pick, "
@@ -53,11 +54,11 @@ def evenly_spaced(k: int, n: int) -> Indices:
 def pose_gap(picks: Indices, n: int, *, circular: bool) -> float:
     """Return the mean distance from n poses to the nearest pick: 1 if they are evenly spaced."""
 
-    def total(places: Indices) -> float:
-        steps = np.abs(np.arange(n)[:, None] - places)
+    def total_distance(poses: Indices) -> float:
+        steps = np.abs(np.arange(n)[:, None] - poses)
         return float((np.minimum(steps, n - steps) if circular else steps).min(axis=1).sum())
 
-    return total(picks) / total(evenly_spaced(len(picks), n))
+    return total_distance(picks) / total_distance(evenly_spaced(len(picks), n))
 
 
 def _sets(run: Run) -> Iterator[Poses]:
@@ -67,6 +68,11 @@ def _sets(run: Run) -> Iterator[Poses]:
     found = dict(run.available("coil20", "umist"))
     if not found:
         raise MissingDataError(run.omissions[0].removeprefix("Left out: "))
+    for name, data in found.items():
+        if np.unique(data.labels, return_counts=True)[1].min() < 2:
+            raise InputError(
+                f"A subject in {name}.npz has one view. In y, give each row's subject."
+            )
     if "coil20" in found:
         yield Poses("COIL-20", found["coil20"], 13, True)
     if "umist" in found:
@@ -81,12 +87,11 @@ def _draw_counts(counts: dict[str, Grid], figure: "Figure") -> None:
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
 
 
-def _draw_picks(views: Dataset, picks: dict[str, Indices], figure: "Figure") -> None:
+def _draw_picks(views: Floats, picks: dict[str, Indices], figure: "Figure") -> None:
     panels = figure.subplots(len(picks), 2, width_ratios=[3, 2])
     for i, (method, rows) in enumerate(picks.items()):
         strip, line = panels[i]
-        images = views.samples[rows].reshape(-1, *views.image_shape or (1, -1))
-        strip.imshow(np.hstack(list(images)), cmap="gray")
+        strip.imshow(np.hstack(list(views[rows])), cmap="gray")
         strip.set_ylabel(method, rotation=0, ha="right", va="center")
         line.plot([0, len(views) - 1], [0, 0], color="#cbd5e1")
         line.plot(rows, 0 * rows, "o", color=f"C{i}", markersize=4)
@@ -103,25 +108,27 @@ def conduct(run: Run) -> None:
         name, labels = poses.name, poses.data.labels
         counts[name] = Grid(f"{name}: picks in each sixth of the poses", "Method", spec=".2f")
         for seed in run.seeds:
-            rng, everyone = np.random.default_rng(seed), np.unique(labels)
-            subjects = rng.permutation(everyone)[: (len(everyone) + 1) // 2]
+            rng, all_subjects = np.random.default_rng(seed), np.unique(labels)
+            subjects = rng.permutation(all_subjects)[: (len(all_subjects) + 1) // 2]
             views = [poses.data.take(labels == subject) for subject in subjects]
             seeds, shown = rng.integers(2**31, size=len(views)), dict[str, Indices]()
             for method in METHODS:
                 run.step(f"{name}, seed {seed}: {method}")
-                gap, tally = 0.0, np.zeros(_BINS)
-                for own, own_seed in zip(views, seeds.tolist(), strict=True):
-                    k = min(poses.k, max(1, len(own) // 2))
-                    picks = methods.selector(method, k, own_seed).fit(own.samples).indices_
-                    gap += pose_gap(picks, len(own), circular=poses.circular)
-                    tally += np.bincount((2 * picks + 1) * _BINS // (2 * len(own)), minlength=_BINS)
+                total_gap, histogram = 0.0, np.zeros(_BINS)
+                for subject, subject_seed in zip(views, seeds.tolist(), strict=True):
+                    n = len(subject)
+                    k = min(poses.k, n // 2)
+                    picks = methods.selector(method, k, subject_seed).fit(subject.samples).indices_
+                    total_gap += pose_gap(picks, n, circular=poses.circular)
+                    histogram += np.bincount((2 * picks + 1) * _BINS // (2 * n), minlength=_BINS)
                     shown.setdefault(method, np.sort(picks))
-                gaps.add(method, name, gap / len(views))
-                for place, picked in enumerate(tally, 1):
-                    counts[name].add(method, str(place), picked / len(views))
-            if seed == 0:
+                gaps.add(method, name, total_gap / len(views))
+                for sixth, picked in enumerate(histogram, 1):
+                    counts[name].add(method, str(sixth), picked / len(views))
+            if seed == 0 and len(shape := poses.data.image_shape or ()) == 2:
+                images = views[0].samples.reshape(-1, *shape)
                 caption = f"{name}: the picks for the first subject drawn, as in Fig. 2a."
-                run.figures.append(Plot(partial(_draw_picks, views[0], shown), caption, (9, 3.6)))
+                run.figures.append(Plot(partial(_draw_picks, images, shown), caption, (9, 3.6)))
     run.grids += [gaps, *counts.values()]
     for method in (PAPER, DEFAULT):
         run.findings += [

@@ -17,6 +17,7 @@ from mossart_opt.proofs_numeric.experiments.datasets import bundled_digits
 from mossart_opt.proofs_numeric.experiments.estimate import Estimate, Grid, compare
 from mossart_opt.proofs_numeric.experiments.experiment import Experiment, Finding, Run
 from mossart_opt.proofs_numeric.experiments.methods import DEFAULT, METHODS, PAPER, RIVALS
+from mossart_opt.report import count
 from mossart_opt.report.document import Plot
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ _CHOICES = (
     "Multi-PIE is licensed, so MNIST stands in, with 784 pixels against 16,384. The paper's times "
     "are of other code on another machine: compare the order and the growth, not the seconds.",
     f"A time is that of one whole fit, with the search for λ, after a small fit to warm up. A fit "
-    f"is stopped after {LIMIT:g} s, and that method is not run again at that size. Growth counts "
+    f"is stopped after {LIMIT:g} s, and that is taken as its time. Growth counts "
     f"as near-linear below an exponent of {_NEAR_LINEAR}; the paper's times give 1.38.",
 )
 
@@ -71,18 +72,15 @@ def _time_fit(method: str, samples: Floats, seed: int) -> float:
     return time.perf_counter() - started
 
 
-def findings(grid: Grid, sizes: Sequence[int], n_seeds: int) -> Iterator[Finding]:
-    """Judge the paper's two findings. A method that is missing from a column was stopped."""
+def findings(grid: Grid, sizes: Sequence[int]) -> Iterator[Finding]:
+    """Judge the paper's two findings. A fit that was stopped has the time `LIMIT`."""
     small, large = (f"n = {n:,}" for n in sizes)
-    at_limit = Estimate([LIMIT] * n_seeds)
-    cells = {(m, c): grid.cells.get((m, c), at_limit) for m in METHODS for c in (small, large)}
-    times = Grid(grid.caption, spec=grid.spec, cells=cells)
     rivals = [name for name in RIVALS if name != "Spectral"]
     for method in (PAPER, DEFAULT):
         claim = "faster than each baseline but spectral sampling."
-        yield methods.beats_all(claim, times, method, rivals, higher=False)
+        yield methods.beats_all(claim, grid, method, rivals, higher=False)
         claim = f"{method}: its time grows near-linearly with n."
-        if (method, small) not in grid.cells or (method, large) not in grid.cells:
+        if max(*grid[method, small].values, *grid[method, large].values) >= LIMIT:
             yield Finding(claim, None, "It was stopped at the limit.")
             continue
         ratios = np.divide(grid[method, large].values, grid[method, small].values)
@@ -109,16 +107,15 @@ def conduct(run: Run) -> None:
             for seed in run.seeds:
                 run.step(f"{column}, seed {seed}: {method}")
                 samples = data.draw(n, np.random.default_rng(seed)).samples
-                if (seconds := stopwatch.seconds(method, samples, seed)) is None:
-                    grid.cells.pop((method, column), None)
-                    run.omissions.append(
-                        f"{method} was stopped after {LIMIT:g} s at {column}. The findings "
-                        "take that as its time."
-                    )
-                    break
-                grid.add(method, column, seconds)
+                seconds = stopwatch.seconds(method, samples, seed)
+                grid.add(method, column, LIMIT if seconds is None else seconds)
+            if stopped := grid[method, column].values.count(LIMIT):
+                run.omissions.append(
+                    f"{method} was stopped after {LIMIT:g} s at {column}, in "
+                    f"{count(stopped, 'seed')}. Its mean time there is a lower bound."
+                )
     run.grids.append(grid)
-    run.findings += findings(grid, sizes, len(run.seeds))
+    run.findings += findings(grid, sizes)
     run.figures.append(Plot(partial(_draw, grid), f"{grid.caption}.", (9, 3.8)))
     run.choices += [*_CHOICES, *methods.CHOICES]
 

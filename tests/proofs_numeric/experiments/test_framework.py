@@ -45,6 +45,7 @@ def test_compare_is_the_paired_t_test():
         ([9.0], 0, "level"),
         ([1.0] * 2, 0, "level"),
         ([1.0] * 6, 0, "above"),
+        ([1.0] * 6 + [np.nan], 0, "level"),
         ([0.1 + 0.2] * 9, 0.3, "level"),
     ],
 )
@@ -74,6 +75,15 @@ def test_a_set_without_labels_is_an_error_and_not_an_omission(tmp_path):
     np.savez(tmp_path / "mnist.npz", X=np.eye(3))
     with pytest.raises(InputError, match="no array y"):
         reproduce(Experiment("e", "", "", lambda run: list(run.available("mnist"))), data=tmp_path)
+
+
+def test_rows_follow_their_angles_which_must_be_numbers(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.eye(3, 4), y=[7, 8, 9], angle=[10, 0, 5])
+    data = load_dataset("a", tmp_path)
+    assert (data.samples.argmax(axis=1).tolist(), data.labels.tolist()) == ([1, 2, 0], [8, 9, 7])
+    np.savez(tmp_path / "a.npz", X=np.eye(3, 4), y=[7, 8, 9], angle=["10", "0", "5"])
+    with pytest.raises(InputError, match="finite number"):
+        load_dataset("a", tmp_path)
 
 
 def test_openml_sets_are_fetched_and_joined(monkeypatch):

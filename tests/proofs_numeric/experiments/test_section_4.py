@@ -76,15 +76,15 @@ def test_the_spiral_is_the_involute_of_a_circle():
 def test_the_split_is_70_20_10_and_test_labels_choose_nothing():
     rng = np.random.default_rng(0)
     samples = rng.normal(size=(200, 3))
-    trial = classification.Trial(Dataset(samples, (samples[:, 0] > 0).astype(int)), rng)
-    parts = trial.train, trial.test, trial.validation
+    split = classification.Holdout(Dataset(samples, (samples[:, 0] > 0).astype(int)), rng)
+    parts = split.train, split.test, split.validation
     assert [len(part) for part in parts] == [140, 40, 20]
     assert len(np.unique(np.concatenate(parts))) == 200
-    validation, test = trial.accuracies(np.arange(30))
+    validation, test = split.accuracies(np.arange(30))
     assert test > 0.8
-    trial.labels[trial.test] ^= 1
-    assert trial.accuracies(np.arange(30)) == pytest.approx((validation, 1 - test))
-    assert trial.accuracies(np.arange(1))[0] < 0.8
+    split.labels[split.test] ^= 1
+    assert split.accuracies(np.arange(30)) == pytest.approx((validation, 1 - test))
+    assert split.accuracies(np.arange(1))[0] < 0.8
 
 
 @pytest.mark.parametrize(
@@ -101,6 +101,14 @@ def test_the_other_findings_can_hold_or_fail(ours, holds):
     grid = grid_of({"ours": ours, methods.RANDOM: (0, 0), methods.EVERYTHING: (0.75, 0.75)})
     assert fair_sampling.is_fair(grid, "ours").holds is holds
     assert classification.beats_no_selection(grid, "ours").holds is holds
+
+
+def test_a_narrow_miss_on_one_set_of_several_does_not_refute_fairness():
+    means = {"ours": (0.733, 1, 1), methods.RANDOM: (0, 0, 0)}
+    served = grid_of(means, "xyz")
+    assert fair_sampling.is_fair(served, "ours").holds is None
+    served.cells = {key: cell for key, cell in served.cells.items() if key[1] == "x"}
+    assert fair_sampling.is_fair(served, "ours").holds is False
 
 
 def test_fairness_accepts_equal_and_proportional_shares_alone():
@@ -125,6 +133,20 @@ def test_a_full_run_reads_the_folder_and_says_what_it_left_out(tmp_path):
     result = reproduce("pose-coverage", data=tmp_path, seeds=1)
     assert result.grids[0].columns == ["UMIST"]
     assert "coil20.npz" in result.omissions[0]
+    assert to_html(result.document()).count("<img") == 2  # with no shape, the picks are not drawn
+    np.savez(tmp_path / "umist.npz", X=digits.samples, y=np.arange(12))
+    with pytest.raises(InputError, match="has one view"):
+        reproduce("pose-coverage", data=tmp_path)
+
+
+def test_a_short_set_is_reported_and_a_tiny_one_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(classification.Holdout, "accuracy", lambda *_: 0.5)
+    np.savez(tmp_path / "mnist.npz", X=np.eye(12), y=np.arange(12) % 2)
+    omissions = reproduce("classification", data=tmp_path, seeds=1).omissions
+    assert "mnist has only 12 of the 2,000 rows to be drawn." in omissions
+    np.savez(tmp_path / "mnist.npz", X=np.eye(4), y=np.arange(4) % 2)
+    with pytest.raises(InputError, match="too few"):
+        reproduce("classification", data=tmp_path, seeds=1)
 
 
 def test_a_fit_past_the_limit_is_stopped_with_its_process():
@@ -134,12 +156,19 @@ def test_a_fit_past_the_limit_is_stopped_with_its_process():
         assert set(multiprocessing.active_children()) == before
 
 
-def test_runtime_findings_take_a_stopped_rival_at_the_limit():
-    means = dict.fromkeys(methods.METHODS, (5, 10)) | {
-        methods.PAPER: (1, 4),
-        methods.DEFAULT: (1, 14),
-    }
-    grid = grid_of(means, ("n = 1", "n = 4"))
-    del grid.cells["DS3", "n = 4"]
-    outcomes = [finding.holds for finding in runtime.findings(grid, (1, 4), len(NOISE))]
-    assert outcomes == [True, True, False, False]
+@pytest.mark.parametrize(("slow", "near_linear"), [(14, False), (runtime.LIMIT, None)])
+def test_runtime_findings_judge_order_and_growth(slow, near_linear):
+    means = dict.fromkeys(methods.METHODS, (5, 10))
+    means |= {methods.PAPER: (1, 4), methods.DEFAULT: (1, slow)}
+    found = runtime.findings(grid_of(means, ("n = 1", "n = 4")), (1, 4))
+    assert [finding.holds for finding in found] == [True, True, False, near_linear]
+
+
+def test_a_stopped_fit_leaves_the_other_seeds_their_times(monkeypatch):
+    def seconds(self, method, samples, seed):
+        return None if (method, len(samples), seed) == ("DS3", 300, 1) else 2.0
+
+    monkeypatch.setattr(runtime.Stopwatch, "seconds", seconds)
+    result = reproduce("runtime", quick=True, seeds=3)
+    assert result.grids[0]["DS3", "n = 300"].values == [2, runtime.LIMIT, 2]
+    assert len(result.omissions) == 1

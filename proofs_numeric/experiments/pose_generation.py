@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 RESNET = "timm/resnet18.a1_in1k"
 EVEN, UNTRAINED, INPUT = "Evenly spaced", "Control: untrained", "Control: the input"
 TEST, TRAINING = "Test objects", "Training objects"
-PICKS, VIEWS, HELD_OUT = 13, 72, 12
+PICKS, VIEWS, TARGETS = 13, 72, 12
 STEPS, QUICK_STEPS = 4000, 100
 _SIDE = 32
 #: There is one process a core, up to this many. Each takes about half a gigabyte.
@@ -48,12 +48,15 @@ _TABLE_2 = {
 _CHOICES = (
     "Multi-PIE is licensed, so COIL-20 stands in: 20 objects in 72 views of 32 × 32 pixels, "
     "against 250 people in 520 images of 128 × 128. Each seed draws a fifth of the objects for the "
-    f"test, and holds out {HELD_OUT} evenly spaced views of every object. A method picks {PICKS} "
-    "of the other views of each training object. Every held-out view is then generated from "
-    "another one, drawn at random. All methods share a seed's split, first weights and batches.",
+    f"test, and a method picks {PICKS} views of each of the others. Of every object, {TARGETS} "
+    "evenly spaced views are generated, each from another of them. All methods share a seed's "
+    "split, targets, first weights and batches.",
+    f"On training objects, a target is one of the picks with a chance of {PICKS} in {VIEWS}, for "
+    "every selector alike. Hiding the targets would be unfair: the gaps that they leave become "
+    "borders between clusters, which drives the picks of clustering methods away from them.",
     "The CR-GAN of Tian et al. (2018) is cut down to fully connected layers, and trained for "
     f"{STEPS:,} steps of 32 pairs; the paper trains for 300 epochs. Its shape and training were "
-    "chosen on evenly spaced views, on a split of their own, before any selector was run.",
+    "chosen on evenly spaced views and a split of their own, before any selector was run.",
     "The identity error is the Euclidean distance between the features of a generated view and of "
     "the true one. The paper does not say how it normalises that: here the features have length 1. "
     f"They are the 512 of {RESNET}, trained on ImageNet, at 128 × 128 pixels; the paper's 256 are "
@@ -66,31 +69,30 @@ _CHOICES = (
 
 @dataclass(frozen=True)
 class Split:
-    """One seed's division of the objects and of their views.
+    """One seed's division of the objects, and the views that it scores.
 
     Attributes
     ----------
     test, training : arrays of integers
         The objects.
-    held_out, candidates : arrays of integers
-        The views that are scored, and the views that a method may pick.
-    sources : (objects, held out) array of integers
-        The view from which each held-out view is generated: another held-out one.
+    targets : array of integers
+        The views to be generated, of every object.
+    sources : (objects, targets) array of integers
+        The view from which each target is generated: another of the targets.
     """
 
     test: Indices
     training: Indices
-    held_out: Indices
-    candidates: Indices
+    targets: Indices
     sources: Indices
 
     @classmethod
     def draw(cls, n_objects: int, rng: Generator) -> "Split":
-        """Draw a fifth of the objects for the test, and every sixth view to hold out."""
+        """Draw a fifth of the objects for the test, and evenly spaced targets."""
         test, training = np.split(rng.permutation(n_objects), [n_objects // 5])
-        views = np.roll(np.arange(VIEWS), rng.integers(VIEWS)).reshape(HELD_OUT, -1)
-        turns = np.arange(HELD_OUT) + rng.integers(1, HELD_OUT, (n_objects, HELD_OUT))
-        return cls(test, training, views[:, 0], views[:, 1:].ravel(), views[turns % HELD_OUT, 0])
+        targets = (evenly_spaced(TARGETS, VIEWS) + rng.integers(VIEWS)) % VIEWS
+        others = np.arange(TARGETS) + rng.integers(1, TARGETS, (n_objects, TARGETS))
+        return cls(test, training, targets, targets[others % TARGETS])
 
     @property
     def groups(self) -> dict[str, Indices]:
@@ -116,41 +118,40 @@ def turntable(data: Dataset) -> Floats:
     return np.reshape(images, (len(objects), VIEWS, *images.shape[1:]))
 
 
-def pick_views(method: str, images: Floats, split: Split, seed: int) -> Indices:
-    """Return the views that a method picks, with one row for each training object."""
-    n, picks = len(split.candidates), []
-    seeds = np.random.default_rng(seed).integers(2**31, size=len(split.training)).tolist()
-    for views, object_seed in zip(images[split.training], seeds, strict=True):
+def pick_views(method: str, images: Floats, seed: int) -> Indices:
+    """Return a method's picks from (objects, views, height, width), with one row an object."""
+    seeds, picks = np.random.default_rng(seed).integers(2**31, size=len(images)).tolist(), []
+    for views, object_seed in zip(images, seeds, strict=True):
         if method == EVERYTHING:
-            picks.append(np.arange(n))
+            picks.append(np.arange(VIEWS))
         elif method == EVEN:
-            picks.append((evenly_spaced(PICKS, n) + object_seed) % n)
+            picks.append((evenly_spaced(PICKS, VIEWS) + object_seed) % VIEWS)
         else:
-            samples = views[split.candidates].reshape(n, -1).astype(float)
+            samples = views.reshape(VIEWS, -1).astype(float)
             picks.append(methods.selector(method, PICKS, object_seed).fit(samples).indices_)
-    return split.candidates[np.sort(picks)]
+    return np.sort(picks)
 
 
 def generate_views(
     method: str, images: Floats, split: Split, steps: int, seed: int, device: str
 ) -> tuple[Floats, Floats]:
-    """Train a network on a method's picks, and generate every object's held-out views.
+    """Train a network on a method's picks, and generate every object's targets.
 
     Returns
     -------
-    scored, shown : (objects, held out, height, width) arrays
-        The views made from ``split.sources``, and those made from the first held-out view alone.
+    scored, shown : (objects, targets, height, width) arrays
+        The views made from ``split.sources``, and those made from the first target alone.
     """
     from mossart_opt.proofs_numeric.experiments._crgan import CRGAN
 
     radians = 2 * np.pi / VIEWS
     gan = CRGAN(images[0, 0].size, seed, device)
     if method not in (UNTRAINED, INPUT):
-        picks = pick_views(method, images, split, seed)
+        picks = pick_views(method, images[split.training], seed)
         gan.fit(images[split.training[:, None], picks], radians * picks, steps)
     objects = np.arange(len(images))[:, None]
-    sources = np.stack([split.sources, np.full_like(split.sources, split.held_out[0])])
-    inputs, angles = images[objects, sources], np.broadcast_to(split.held_out, sources.shape)
+    sources = np.stack([split.sources, np.full_like(split.sources, split.targets[0])])
+    inputs, angles = images[objects, sources], np.broadcast_to(split.targets, sources.shape)
     scored, shown = inputs if method == INPUT else gan.turn(inputs, radians * angles)
     return scored, shown
 
@@ -249,7 +250,7 @@ def conduct(run: Run) -> None:
         for done, (row, output) in enumerate(zip(rows, outputs, strict=True), 1):
             scored[row], shown[row] = output
             run.step(f"seed {seed}: {done} of {len(rows)} rows generated on {device}")
-        truth = images[:, split.held_out]
+        truth = images[:, split.targets]
         true_features = unit_features(network, truth)
         for row, views in scored.items():
             distances = np.linalg.norm(unit_features(network, views) - true_features, axis=-1)

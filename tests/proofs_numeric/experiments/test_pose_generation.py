@@ -93,42 +93,43 @@ def test_a_full_run_scores_on_the_features_of_the_folders_network(
     identity = reproduce("pose-generation", data=tmp_path, weights=weights, seeds=1).grids[0]
 
     network, views = _resnet.ResNet18("", weights, "cpu"), images[SPLIT.test[0]]
-    true, given = network(views[SPLIT.held_out]), network(views[SPLIT.sources[SPLIT.test[0]]])
+    true, given = network(views[SPLIT.targets]), network(views[SPLIT.sources[SPLIT.test[0]]])
     cosines = (true * given).sum(axis=1, dtype=float) / np.linalg.norm(true, axis=1)
     cosines /= np.linalg.norm(given, axis=1)
     assert identity[INPUT, TEST].mean == pytest.approx(np.sqrt(2 - 2 * cosines).mean(), rel=1e-2)
 
 
-def test_the_split_is_by_object_and_scored_views_cannot_be_picked():
+def test_the_split_is_by_object_and_no_view_is_its_own_source():
     split = Split.draw(20, np.random.default_rng(1))
     assert (len(split.test), sorted([*split.test, *split.training])) == (4, list(range(20)))
-    assert sorted([*split.held_out, *split.candidates]) == list(range(72))
-    assert (np.diff(split.held_out) % 72).tolist() == [6] * 11
-    assert np.isin(split.sources, split.held_out).all()
-    assert (split.sources != split.held_out).all()
+    assert (np.diff(split.targets) % 72).tolist() == [6] * 11
+    assert np.isin(split.sources, split.targets).all()
+    assert (split.sources != split.targets).all()
 
 
 @pytest.mark.parametrize("method", [methods.RANDOM, EVEN])
 def test_each_object_gets_13_picks_of_its_own(method, images):
-    picks = pick_views(method, images, SPLIT, 0)
-    assert [len(set(row) & set(SPLIT.candidates)) for row in picks] == [13] * 4
+    picks = pick_views(method, images, 0)
+    assert [len(set(row) & set(range(72))) for row in picks] == [13] * 5
     assert len(np.unique(picks, axis=0)) > 1
-    widest = np.diff(np.sort(picks), append=picks.min(axis=1, keepdims=True) + 72).max()
+    widest = np.diff(picks, append=picks[:, :1] + 72).max()
     assert (widest <= 6) == (method == EVEN)
 
 
-def test_only_the_picks_and_the_input_reach_a_generated_view(images):
+def test_only_the_picks_and_the_source_reach_a_generated_view(images):
     def generate(changed_objects, changed_views):
         changed = images.copy()
         changed[changed_objects, changed_views] = 0.5
-        return generate_views(EVEN, changed, SPLIT, 3, 0, "cpu")[0][SPLIT.training[0]]
+        return generate_views(EVEN, changed, SPLIT, 3, 0, "cpu")[0][first, 0]
 
-    first, picks = SPLIT.training[0], pick_views(EVEN, images, SPLIT, 0)[0]
-    before = generate([], [])
+    first, picks = SPLIT.training[0], pick_views(EVEN, images[SPLIT.training], 0)[0]
+    source, before = SPLIT.sources[first, 0], generate([], [])
+    unpicked = np.setdiff1d(range(72), [*picks, source])
+    assert SPLIT.targets[0] in unpicked
     np.testing.assert_array_equal(generate(SPLIT.test, slice(None)), before)
-    np.testing.assert_array_equal(generate(SPLIT.training[1:, None], SPLIT.held_out), before)
-    np.testing.assert_array_equal(generate(first, np.setdiff1d(SPLIT.candidates, picks)), before)
-    assert not np.array_equal(generate(first, picks), before)
+    np.testing.assert_array_equal(generate(first, unpicked), before)
+    assert not np.array_equal(generate(first, np.setdiff1d(picks, source)), before)
+    assert not np.array_equal(generate(first, source), before)
 
 
 def test_both_paths_teach_the_generator_and_every_network_moves(images):

@@ -56,7 +56,8 @@ _CHOICES = (
     "borders between clusters, which drives the picks of clustering methods away from them.",
     "The CR-GAN of Tian et al. (2018) is cut down to fully connected layers, and trained for "
     f"{STEPS:,} steps of 32 pairs; the paper trains for 300 epochs. Its shape and training were "
-    "chosen on evenly spaced views and a split of their own, before any selector was run.",
+    "chosen on evenly spaced views and a split of their own, before any selector was run. "
+    "With no selection, it gets no more steps than with 13 views.",
     "The identity error is the Euclidean distance between the features of a generated view and of "
     "the true one. The paper does not say how it normalises that: here the features have length 1. "
     f"They are the 512 of {RESNET}, trained on ImageNet, at 128 × 128 pixels; the paper's 256 are "

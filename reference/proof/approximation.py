@@ -1,5 +1,6 @@
 """Clarabel's opinion of a conic program, which is only a starting point for a proof."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +15,8 @@ from mossart_opt.reference.proof.program import ConicProgram, assemble
 from mossart_opt.reference.proof.scaling import Units
 
 _TOLERANCE = 1e-10
+_RESCALINGS = 2
+_RAY_NOISE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,21 @@ class Approximation:
     inward_s: Floats
     inward_y: Floats
     small_s: np.typing.NDArray[np.bool_]
+
+
+def approximations(program: ConicProgram, units: Units) -> Iterator[Approximation]:
+    """Solve from each of three choices of units, and again in those that each solution suggests."""
+    for scaled in (units, units.enlarged(program), Units.of_ones(program)):
+        for _ in range(1 + _RESCALINGS):
+            with np.errstate(all="ignore"):
+                found = approximate(program, scaled)
+            if found is None:
+                break
+            yield found
+            if found.claim != "solution":
+                break
+            with np.errstate(all="ignore"):
+                scaled = scaled.adjusted(program, found.x, found.s, found.y)
 
 
 def approximate(program: ConicProgram, units: Units) -> Approximation | None:
@@ -85,7 +103,10 @@ def approximate(program: ConicProgram, units: Units) -> Approximation | None:
         size_s, size_y = abs(s[rows] @ centre)[:, None], abs(y[rows] @ centre)[:, None]
         inward_s[rows] = centre / (count * (1 + size_y))
         inward_y[rows] = centre / (count * (1 + size_s))
-        small_s[batch.rows] = size_s < size_y
+        # Only one of the pair belongs to a ray, whose largest entry is 1.
+        small_s[batch.rows] = (_RAY_NOISE if claim == "infeasible" else size_s) < (
+            _RAY_NOISE if claim == "unbounded" else size_y
+        )
         start += batch.rows.size
     slacks = np.column_stack([s, inward_s])
     s, inward_s = splu(sparse.csc_array(back.T)).solve(slacks).T if m else slacks.T

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from mossart_opt.problem import InputError, check_positive
 from mossart_opt.reference.proof import certificates
-from mossart_opt.reference.proof.approximation import Approximation, approximate
+from mossart_opt.reference.proof.approximation import Approximation, approximations
 from mossart_opt.reference.proof.certificates import REACH, Bound, Finder
 from mossart_opt.reference.proof.program import ConicProgram, check_problem, conic_form
 from mossart_opt.reference.proof.scaling import Units
@@ -19,8 +19,7 @@ from mossart_opt.reference.proof.scaling import Units
 #: An optimum counts as 0 below this share of the objective's typical size.
 NEGLIGIBLE = 1e-6
 #: The shares of the objective that are given up for a step into the cones, tried in turn.
-_STEPS_INSIDE = (1e-8, 1e-6)
-_RESCALINGS = 2
+_STEPS_INSIDE = (1e-8, 0.0, 1e-6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +104,10 @@ class Prover:
         self.problem, self.lenient = check_problem(problem), lenient
         self.sign = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
         with np.errstate(all="ignore"):
-            self.program, self.shift = conic_form(problem).convexified()
+            self.program, self.shift, self._shift_proved = conic_form(problem).convexified()
             self.units = Units.of_data(self.program)
         self._found: dict[Finder, list[Bound]] = {}
+        self._sought_feasible = False
 
     @property
     def upper(self) -> float:
@@ -118,8 +118,10 @@ class Prover:
     @property
     def lower(self) -> float:
         """The greatest bound below the objective of every feasible point."""
+        if self.infeasible or math.isinf(self.shift):
+            return math.inf if self.infeasible else -math.inf
         best = self._best(certificates.lower_bound)
-        return math.inf if self.infeasible else max(-best.value if best else -math.inf, self._floor)
+        return max(-best.value if best else -math.inf, self._floor)
 
     @property
     def infeasible(self) -> bool:
@@ -142,7 +144,7 @@ class Prover:
     @property
     def rigorous(self) -> bool:
         """Whether everything that is claimed rests on exact arithmetic."""
-        return self.shift is not None and all(bound.basis == "exact" for bound in self._used())
+        return self._shift_proved and all(bound.basis == "exact" for bound in self._used())
 
     def steps(self, aim: float) -> Iterator[None]:
         """Improve the bounds until their gap is below ``aim``, and pause after each try."""
@@ -151,12 +153,24 @@ class Prover:
             if self.gap <= aim:
                 return
 
-    def point(self) -> dict[cp.Variable, Any] | None:
-        """Return the feasible point behind `upper`."""
+    def point(self, below: float = math.inf) -> dict[cp.Variable, Any] | None:
+        """Return the feasible point behind `upper`, or if unbounded one ``below`` a value."""
         if (best := self._best(certificates.upper_bound)) is None:
             return None
-        values = self.program.unpack(best.point[: len(self.program.c)], 0 * self.program.b)
-        return {variable: values.primal_vars[variable.id] for variable in self.problem.variables()}
+        n, ray = len(self.program.c), self._best(certificates.descent)
+        x = best.point[:n]
+        if ray and self.unbounded and best.value >= below:
+            x = x + (below - best.value) / ray.value * ray.point[:n]
+        values = self.program.values(x)
+        return {variable: values[variable.id] for variable in self.problem.variables()}
+
+    def dual_feasible(self) -> bool:
+        """Return whether the dual is proved feasible, so that there is no ray of descent."""
+        # The dual's constraints do not involve b, and with b = 0 the primal is feasible.
+        for found in approximations(replace(self.program, b=0 * self.program.b), self.units):
+            if found.claim == "solution" and not self._best(certificates.lower_bound):
+                self._try(certificates.lower_bound, found, _STEPS_INSIDE[-1])
+        return self._best(certificates.lower_bound) is not None
 
     def multipliers(self) -> list[Any] | None:
         """Return the dual point behind `lower`, or the ray that proves infeasibility."""
@@ -191,17 +205,10 @@ class Prover:
         return 0.0 if signed else -math.inf
 
     def _tries(self, program: ConicProgram, aim: float) -> Iterator[None]:
-        for start in (self.units, Units.of_ones(program)):
-            units = start
-            for _ in range(1 + _RESCALINGS):
-                with np.errstate(all="ignore"):
-                    if (found := approximate(program, units)) is None:
-                        break
-                yield from self._use(program, found, aim)
-                if found.claim != "solution":
-                    break
-                with np.errstate(all="ignore"):
-                    units = units.adjusted(program, found.x, found.s, found.y)
+        for found in approximations(program, self.units):
+            yield from self._use(program, found, aim)
+            if program is not self.program and self.upper < math.inf:
+                return
 
     def _use(self, program: ConicProgram, found: Approximation, aim: float) -> Iterator[None]:
         """Prove what one approximation can."""
@@ -222,17 +229,24 @@ class Prover:
             if not self._negative(finder):
                 self._try(finder, found, share)
                 yield
-        if program is self.program and self._negative(certificates.descent):
+        # A ray of descent proves nothing until a point is feasible.
+        if found.claim == "unbounded" and program is self.program and not self._sought_feasible:
+            self._sought_feasible = True
             yield from self._tries(program.without_objective(), aim)
 
     def _try(self, finder: Finder, found: Approximation, inward: float) -> None:
         with np.errstate(all="ignore"):
-            bound = finder(self.program, found, inward)
-        if bound and math.isfinite(bound.value) and (self.lenient or bound.basis != "ill-posed"):
-            self._found.setdefault(finder, []).append(bound)
+            bounds = finder(self.program, found, inward)
+        lenient = self.lenient and finder in (certificates.lower_bound, certificates.upper_bound)
+        for bound in bounds:
+            if math.isfinite(bound.value) and (lenient or bound.basis != "ill-posed"):
+                self._found.setdefault(finder, []).append(bound)
 
     def _best(self, finder: Finder) -> Bound | None:
-        return min(self._found.get(finder, ()), key=lambda bound: bound.value, default=None)
+        def rank(bound: Bound) -> float:  # an exact bound is worth a little of its value
+            return bound.value + (bound.basis != "exact") * 1e-6 * abs(bound.value)
+
+        return min(self._found.get(finder, ()), key=rank, default=None)
 
     def _negative(self, finder: Finder) -> bool:
         return (best := self._best(finder)) is not None and best.value < 0
@@ -248,14 +262,14 @@ class Prover:
         return [bound for finder in finders if (bound := self._best(finder))]
 
     def _notes(self, status: str) -> Iterator[str]:
-        if self.shift is None:
-            yield "The quadratic form is taken to be convex on CVXPY's word, without proof."
+        if math.isinf(self.shift):
+            yield "The quadratic form is not convex, though CVXPY was told that it is."
         elif self.shift:
             yield (
                 "The quadratic form is semidefinite only up to rounding. The proof is for the form "
                 f"with its diagonal raised by a share of {self.shift:.0e}."
             )
-        if any(bound.basis != "exact" for bound in self._used()):
+        if not self.rigorous:
             yield (
                 "The problem is too large for exact arithmetic, so a bound is in float64. It holds "
                 f"unless the true solution is over {REACH:g} times the size of the one found."
@@ -265,7 +279,7 @@ class Prover:
                 "No exactly feasible point was found. Equations that should follow from others may "
                 "disagree by rounding, or the constraints may leave no interior."
             )
-        if status == "unknown" and math.isinf(self.lower):
+        if status == "unknown" and math.isinf(self.lower) and math.isfinite(self.shift):
             yield (
                 "No exactly feasible dual point was found. The data may be within rounding of a "
                 "lower rank, or the optimum may not be attained."

@@ -10,7 +10,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -48,24 +48,27 @@ class Bound:
     basis: Literal["exact", "too large", "ill-posed"]
 
 
-Finder: TypeAlias = Callable[[ConicProgram, Approximation, float], Bound | None]
+Finder: TypeAlias = Callable[[ConicProgram, Approximation, float], list[Bound]]
 
 
-def upper_bound(program: ConicProgram, found: Approximation, inward: float) -> Bound | None:
-    """Return the objective of a feasible point. ``inward`` is about what the step inside costs."""
+def upper_bound(program: ConicProgram, found: Approximation, inward: float) -> list[Bound]:
+    """Return the objective of a feasible point.
+
+    ``inward`` is about what the step inside may cost. At 0, what tends to 0 is set to 0 instead.
+    """
     system, start = _primal(program, found, inward, _with_slacks(program.A), program.b)
     gains = np.r_[program.c, 0 * program.b]
     return _bound(system, start, found.small_s, program.P, gains, program.offset, _prices(found))
 
 
-def lower_bound(program: ConicProgram, found: Approximation, inward: float) -> Bound | None:
+def lower_bound(program: ConicProgram, found: Approximation, inward: float) -> list[Bound]:
     """Return the negated objective of a feasible dual point."""
     system, start = _dual(program, found, inward, program.P, -program.c)
     gains, sizes = np.r_[0 * program.c, program.b], system.free[: len(program.c)]
     return _bound(system, start, ~found.small_s, program.P, gains, -program.offset, sizes)
 
 
-def infeasibility(program: ConicProgram, found: Approximation, inward: float) -> Bound | None:
+def infeasibility(program: ConicProgram, found: Approximation, inward: float) -> list[Bound]:
     """Return bᵀy for a ray of the dual, which proves infeasibility if it is negative."""
     nothing = sparse.csr_array(program.P.shape)
     system, start = _dual(program, found, inward, nothing, 0 * program.c)
@@ -73,7 +76,7 @@ def infeasibility(program: ConicProgram, found: Approximation, inward: float) ->
     return _bound(system, start, ~found.small_s, nothing, gains, 0.0, found.units.variables)
 
 
-def descent(program: ConicProgram, found: Approximation, inward: float) -> Bound | None:
+def descent(program: ConicProgram, found: Approximation, inward: float) -> list[Bound]:
     """Return cᵀx for a ray of the primal, along which the objective falls if that is negative."""
     m, n = program.A.shape
     flat = sparse.hstack([program.P, sparse.csr_array((n, m))])
@@ -101,7 +104,9 @@ def _primal(
 ) -> tuple[System, Floats]:
     free = np.maximum(abs(found.x), found.units.variables)
     system = System(matrix, target, free, program.cones, len(free))
-    return system, np.r_[found.x, found.s + inward * found.inward_s]
+    return system, np.r_[
+        found.x, found.s + inward * found.inward_s if inward else found.s * ~found.small_s
+    ]
 
 
 def _dual(
@@ -111,7 +116,10 @@ def _dual(
     sizes = np.maximum(abs(found.x), found.units.variables)
     free = np.r_[sizes, _prices(found)[: program.equalities]]
     system = System(matrix, target, free, program.dual_cones, len(sizes))
-    return system, np.r_[found.x, found.y + inward * found.inward_y]
+    settled = found.small_s | (np.arange(len(found.y)) < program.equalities)
+    return system, np.r_[
+        found.x, found.y + inward * found.inward_y if inward else found.y * settled
+    ]
 
 
 def _bound(
@@ -122,25 +130,34 @@ def _bound(
     gains: Floats,
     offset: float,
     prices: Floats,
-) -> Bound | None:
+) -> list[Bound]:
     """Bound ½uᵀPu + ⟨gains, v⟩ + offset from above, at a point v = (u, ...) of the system.
 
     ``prices`` are the typical sizes of the equations' multipliers.
     """
-    if (repaired := repair(system, start, vanishing)) is None:
-        return None
-    n, point = P.shape[0], repaired.point
-    basis: Literal["too large", "ill-posed"] = "ill-posed"
+    n, repaired = P.shape[0], repair(system, start, vanishing)
+
+    def in_float64(point: Floats) -> Bound:
+        terms = abs(system.matrix) @ abs(point) + abs(system.target)
+        missed = abs(system.residual(point)) + _EPSILON * terms
+        parts = np.r_[point[:n] * (P @ point[:n]) / 2, gains * point, offset]
+        charge = REACH * (missed @ prices + _EPSILON * abs(parts).sum())
+        return Bound(float(parts.sum() + charge), point, "ill-posed")
+
+    def best_in_float64() -> list[Bound]:
+        points = [start] * system.inside(start) + ([repaired.point] if repaired else [])
+        return sorted(map(in_float64, points), key=lambda bound: bound.value)[:1]
+
     try:
-        if (balls := enclose(system, repaired)) is not None:
-            return Bound(_ceiling(P, gains, offset, balls), point, "exact")
+        balls = enclose(system, repaired) if repaired else None
     except TooLargeError:
-        basis = "too large"
-    terms = abs(system.matrix) @ abs(point) + abs(system.target)
-    missed = abs(system.residual(point)) + _EPSILON * terms
-    parts = np.r_[point[:n] * (P @ point[:n]) / 2, gains * point, offset]
-    charge = REACH * (missed @ prices + _EPSILON * abs(parts).sum())
-    return Bound(float(parts.sum() + charge), point, basis)
+        return [replace(bound, basis="too large") for bound in best_in_float64()]
+    if repaired is None or balls is None:
+        return best_in_float64()
+    exact = Bound(_ceiling(P, gains, offset, balls), repaired.point, "exact")
+    # Near a lower rank, the exact point can lie far from the solver's.
+    reached = start[:n] @ (P @ start[:n]) / 2 + gains @ start + offset
+    return [exact] if exact.value <= reached + 1e-6 * abs(reached) else [exact, *best_in_float64()]
 
 
 def _ceiling(P: sparse.csr_array, gains: Floats, offset: float, point: Balls) -> float:

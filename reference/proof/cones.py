@@ -56,7 +56,7 @@ class Cones(ABC):
 
     @abstractmethod
     def inside(self, points: Floats) -> Mask:
-        """Return which points seem to lie strictly inside, in floating point."""
+        """Return which points seem to lie strictly inside the cone, or a face that it knows."""
 
     @abstractmethod
     def contains(self, balls: Balls) -> bool:
@@ -68,6 +68,13 @@ class Cones(ABC):
 
         It is a sparse stand-in for a root of the barrier's inverse Hessian.
         """
+
+    def collapsed(self, points: Floats, targets: Floats, vanishing: Mask) -> Floats:
+        """Return the points on the face to which blocked steps towards ``targets`` lead.
+
+        That is the apex for those marked as ``vanishing``. The others stay where they are.
+        """
+        return points * ~vanishing[:, None]
 
     @abstractmethod
     def scalings(self) -> Floats:
@@ -205,9 +212,22 @@ class Exponential(Cones):
         u, v, w = points.T
         return (u - v, -u, w) if self.dual else (u, v, w)
 
+    def _from_coordinates(self, x: Floats, y: Floats, z: Floats) -> Floats:
+        return np.array([-y, -y - x, z] if self.dual else [x, y, z])
+
     def inside(self, points: Floats) -> Mask:
         x, y, z = self._coordinates(points)
-        return np.asarray((y > 0) & (z > 0) & (y * np.log(z / y) > x))
+        interior = (y > 0) & (z > 0) & (y * np.log(z / y) > x)
+        return np.asarray(interior | ((y == 0) & (z >= 0) & (x < 0)))
+
+    def collapsed(self, points: Floats, targets: Floats, vanishing: Mask) -> Floats:
+        # Entropy at 0 needs the face y = 0, on which x ≤ 0 ≤ z.
+        x, y, z = self._coordinates(points)
+        next_x, next_y, next_z = self._coordinates(targets)
+        x_stays, z_stays = (x < 0) & (next_x < x / 2) & ~vanishing, next_z > z / 2
+        face = self._from_coordinates(-abs(x) - y, 0 * y, z * z_stays).T
+        flat = (next_y <= y / 2) & (x_stays | z_stays)
+        return np.where(flat[:, None], face, super().collapsed(points, targets, vanishing))
 
     def contains(self, balls: Balls) -> bool:
         return all(
@@ -218,12 +238,10 @@ class Exponential(Cones):
     def directions(self, points: Floats) -> Blocks:
         # The ray through the point, x alone, and z along the boundary with x following.
         x, y, z = self._coordinates(points)
-        depth, zero = y * np.log(z / y) - x, np.zeros(len(x))
+        depth, zero = np.where(y > 0, y * np.log(z / y), 0.0) - x, np.zeros(len(x))
         reach = np.sqrt(depth / (y + depth))
         x, y, z = np.array([[x, depth, reach * y], [y, zero, zero], [z, zero, reach * z]])
-        return Blocks.dense(
-            np.moveaxis(np.array([-y, -y - x, z] if self.dual else [x, y, z]), 2, 0)
-        )
+        return Blocks.dense(np.moveaxis(self._from_coordinates(x, y, z), 2, 0))
 
     def scalings(self) -> Floats:
         return np.array([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0]])

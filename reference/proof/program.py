@@ -1,16 +1,20 @@
 """A CVXPY problem in conic form, and the way back from its vectors to the problem's own terms."""
 
+import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import qdldl
 from cvxpy.reductions.solution import Solution
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
+from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC
 from cvxpy.reductions.solvers.utilities import extract_dual_value, get_dual_values
 from flint import fmpq, fmpq_mat
 from scipy import sparse
@@ -31,6 +35,7 @@ from mossart_opt.reference.proof.cones import (
 _SHIFTS = (0.0, 2.0**-48, 2.0**-42, 2.0**-36)
 #: A dense block of P with more rows than this is factored in float64 only.
 _MOST_PROVED_ROWS = 600
+_NAME = "MOSSART"
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,13 @@ class ConicProgram:
         """Return the objective, in floating point."""
         return float(x @ (self.P @ x / 2 + self.c) + self.offset)
 
+    def values(self, x: Floats) -> dict[int, Any]:
+        """Return the problem's variables at x, by their ids, as dense arrays."""
+        found = self.unpack(x, 0 * self.b).primal_vars
+        return {
+            key: v.toarray() if sparse.issparse(v) else np.asarray(v) for key, v in found.items()
+        }
+
     @cached_property
     def dual_cones(self) -> tuple[Cones, ...]:
         """The rest of K*, whose first rows are free."""
@@ -73,25 +85,38 @@ class ConicProgram:
         """Return the problem of finding any feasible point."""
         return replace(self, P=sparse.csr_array(self.P.shape), c=0 * self.c, offset=0.0)
 
-    def convexified(self) -> tuple["ConicProgram", float | None]:
-        """Return the program with a P that is proved positive semidefinite, and the shift taken.
+    def convexified(self) -> tuple["ConicProgram", float, bool]:
+        """Return the program with a positive semidefinite P, the shift taken, and if it is proved.
 
         A Gram matrix in floating point often has eigenvalues just below 0, which CVXPY accepts.
-        The shift is the share of its diagonal that was added to P, or None if nothing was proved.
+        The shift is the share of its diagonal that was added to P, or ∞ if P is indefinite.
         """
         diagonal = self.P.diagonal()
+        if (diagonal < 0).any():
+            return self, math.inf, True
         if self.P.nnz == np.count_nonzero(diagonal):
-            return self, 0.0 if (diagonal >= 0).all() else None
+            return self, 0.0, True
         _, labels = sparse.csgraph.connected_components(self.P, directed=False)
         coupled = np.bincount(labels)[labels] > 1
         blocks = [np.flatnonzero(labels == label) for label in np.unique(labels[coupled])]
-        if (diagonal < 0).any() or max(map(len, blocks)) > _MOST_PROVED_ROWS:
-            return self, None
+        proved = max(map(len, blocks)) <= _MOST_PROVED_ROWS
         for shift in _SHIFTS:
             P = sparse.csr_array(self.P + sparse.diags_array(shift * diagonal * coupled))
-            if all(_semidefinite(P[rows][:, rows].toarray(), not shift) for rows in blocks):
-                return replace(self, P=P), shift
-        return self, None
+            parts = (P[rows][:, rows] for rows in blocks)
+            if all(
+                _semidefinite(part.toarray(), not shift) if proved else _factors(part)
+                for part in parts
+            ):
+                return replace(self, P=P), shift, proved
+        return self, math.inf, True
+
+
+def _factors(matrix: sparse.csr_array) -> bool:
+    """Return whether a large sparse matrix has positive pivots, in floating point."""
+    try:
+        return bool((qdldl.Solver(sparse.csc_matrix(matrix)).factors()[1] > 0).all())
+    except (RuntimeError, ValueError):  # a pivot of 0
+        return False
 
 
 def _semidefinite(matrix: Floats, allow_singular: bool) -> bool:
@@ -113,7 +138,7 @@ class _Exporter(CLARABEL):  # type: ignore[misc]
     PSD_SQRT2_SCALING = False
 
     def name(self) -> str:
-        return "MOSSART"
+        return _NAME
 
     def invert(self, solution: tuple[Floats, Floats], inverse_data: Any) -> Solution:
         x, y = solution
@@ -144,15 +169,7 @@ def check_problem(problem: object) -> cp.Problem:
 
 def conic_form(problem: cp.Problem) -> ConicProgram:
     """Return the conic form of a checked problem. That of a maximisation is negated."""
-    # A copy takes the cache. Its extra variable lets a problem of constants compile too.
-    anchor = [] if problem.variables() else [cp.Variable() == 0]
-    copy = cp.Problem(problem.objective, [*problem.constraints, *anchor])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            data, chain, inverse = copy.get_problem_data(_Exporter(), ignore_dpp=True)
-        except (ValueError, NotImplementedError, cp.SolverError) as error:
-            raise InputError(f"CVXPY cannot put the problem in conic form: {error}") from error
+    data, chain, inverse = _compiled(problem)
     A, b, c, dims = sparse.csr_array(data["A"]), np.array(data["b"]), data["c"], data["dims"]
     P = sparse.csr_array(data.get("P", (len(c), len(c))), dtype=np.float64)
     offset, linear = float(inverse[-1]["offset"]), dims.zero + dims.nonneg
@@ -186,6 +203,24 @@ def conic_form(problem: cp.Problem) -> ConicProgram:
     equalities = int(needed[: dims.zero].sum())
     cones = _batches(dims, equalities, int(needed[:linear].sum()), rotated)
     return ConicProgram(P, np.asarray(c), offset, A, b, equalities, cones, unpack)
+
+
+def _compiled(problem: cp.Problem) -> Any:
+    """Return CVXPY's problem data, with the problem and its variables left as they were."""
+    # A copy takes the cache. Its extra variable lets a problem of constants compile too.
+    anchor = [] if problem.variables() else [cp.Variable() == 0]
+    copy = cp.Problem(problem.objective, [*problem.constraints, *anchor])
+    with warnings.catch_warnings(action="ignore"), ExitStack() as undo:
+        for variable in problem.variables():  # CVXPY would work out starting values from these
+            undo.callback(variable.save_value, variable.value)
+            variable.save_value(None)
+        # The atom `perspective` looks the solver up again, by its name.
+        exporter = SOLVER_MAP_CONIC[_NAME] = _Exporter()
+        undo.callback(SOLVER_MAP_CONIC.pop, _NAME, None)
+        try:
+            return copy.get_problem_data(exporter, ignore_dpp=True)
+        except (ValueError, NotImplementedError, cp.SolverError) as error:
+            raise InputError(f"CVXPY cannot put the problem in conic form: {error}") from error
 
 
 def _rotated(A: sparse.csr_array, b: Floats, starts: Indices, sizes: Indices) -> Any:

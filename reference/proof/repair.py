@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import qdldl
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
@@ -16,7 +17,7 @@ _STEPS = 8
 _PATIENCE = 2
 #: A step is taken only if this multiple of it stays inside too.
 _MARGIN = 1.25
-_REGULARISATION = 1e-14
+_MOST_PIVOTED = 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,18 @@ class System:
         """Return by how much the point misses each equation."""
         return np.asarray(self.target - self.matrix @ point)
 
+    def blocked(self, point: Floats) -> list[Mask]:
+        """Return, for each batch, the cones in which the point is neither inside nor 0."""
+        parts = [point[self.offset + batch.rows] for batch in self.cones]
+        return [
+            ~batch.inside(part) & part.any(axis=1)
+            for batch, part in zip(self.cones, parts, strict=True)
+        ]
+
+    def inside(self, point: Floats) -> bool:
+        """Return whether the point seems to lie in every cone."""
+        return not any(mask.any() for mask in self.blocked(point))
+
 
 @dataclass(frozen=True, eq=False)
 class Repaired:
@@ -68,16 +81,8 @@ def repair(system: System, point: Floats, vanishing: Mask) -> Repaired | None:
     Where the equations leave a cone no interior, its part of the point tends to 0, and is set to 0.
     ``vanishing`` marks the rows of the cones in which that is plausible.
     """
-    point = point.copy()
     places = [system.offset + batch.rows for batch in system.cones]
-
-    def outside(trial: Floats) -> list[Mask]:
-        return [
-            ~batch.inside(trial[rows]) & point[rows].any(axis=1)
-            for batch, rows in zip(system.cones, places, strict=True)
-        ]
-
-    if any(mask.any() for mask in outside(point)):
+    if not system.inside(point):
         return None
     for step in range(_STEPS):
         live = [rows[point[rows].any(axis=1)] for rows in places]
@@ -90,20 +95,23 @@ def repair(system: System, point: Floats, vanishing: Mask) -> Repaired | None:
         if (correction := _least_change(system.matrix, directions)) is None:
             return None
         change = correction(system.residual(point))
-        change += correction(system.residual(point + change))
         if not np.isfinite(change).all():
             return None
-        blocked = outside(point + _MARGIN * change)
+        blocked = system.blocked(point + _MARGIN * change)
         if not any(mask.any() for mask in blocked):
             return Repaired(point + change, abs(directions).sum(axis=1), correction)
 
         length = 1.0
-        while length > 1e-9 and any(m.any() for m in outside(point + _MARGIN * length * change)):
+        while length > 1e-9 and not system.inside(point + _MARGIN * length * change):
             length *= 0.6
-        point += length * change * (length > 1e-9)
+        target, point = point + change, point + length * change * (length > 1e-9)
         if step + 1 >= _PATIENCE:
-            for rows, mask in zip(places, blocked, strict=True):
-                point[rows[mask & vanishing[rows[:, 0] - system.offset]]] = 0.0
+            for batch, places_of_batch, mask in zip(system.cones, places, blocked, strict=True):
+                rows = places_of_batch[mask]
+                small = vanishing[rows[:, 0] - system.offset]
+                if step + 1 >= 2 * _PATIENCE:  # by now the steps themselves say so
+                    small |= abs(target[rows]).max(axis=1) < abs(point[rows]).max(axis=1) / 2
+                point[rows] = batch.collapsed(point[rows], target[rows], small)
     return None
 
 
@@ -117,21 +125,25 @@ def _least_change(
     if not np.isfinite(lengths).all():
         return None
     lengths[lengths == 0] = np.inf
-    # The augmented system has the condition of the matrix; normal equations would square it.
-    values, rows, every = (
-        weighted.data / lengths[weighted.row],
-        width + weighted.row,
-        np.arange(width + height),
-    )
-    entries = np.r_[values, values, np.where(every < width, _REGULARISATION, -_REGULARISATION)]
+    values, rows = weighted.data / lengths[weighted.row], width + weighted.row
+    every = np.arange(width + height)
+    # The augmented system has the condition of the matrix, where normal equations would square it.
+    # Only pivoting keeps that advantage, but on a large system it can fill the factors.
+    pivoting = len(every) <= _MOST_PIVOTED
+    top, bottom = (1e-14, 1e-14) if pivoting else (1.0, 1e-13)
+    entries = np.r_[values, values, np.where(every < width, top, -bottom)]
     places = np.r_[rows, weighted.col, every], np.r_[weighted.col, rows, every]
+    augmented = sparse.csc_array((entries, places))
     try:
-        factor = splu(sparse.csc_array((entries, places)))
-    except RuntimeError:  # singular
+        factor = splu(augmented) if pivoting else qdldl.Solver(sparse.csc_matrix(augmented))
+    except (RuntimeError, ValueError):  # singular
         return None
 
     def correction(residual: Floats) -> Floats:
-        solved = factor.solve(np.concatenate([np.zeros(width), residual / lengths]))
-        return np.asarray(directions @ solved[:width])
+        step = np.zeros(directions.shape[0])
+        for _ in range(2 if pivoting else 6):  # iterative refinement
+            right = np.concatenate([np.zeros(width), (residual - matrix @ step) / lengths])
+            step += directions @ factor.solve(right)[:width]
+        return step
 
     return correction

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import qdldl
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from mossart_opt.problem import Floats
 from mossart_opt.reference.proof.cones import Blocks
@@ -58,6 +58,13 @@ class Units:
         units = np.exp(logs)
         return cls(units[m:goal], units[:m], float(units[goal]))
 
+    def enlarged(self, program: ConicProgram) -> "Units":
+        """Return the same proportions, with no entry of b, c or P above 1."""
+        stretch = float(abs(program.b / self.rows).max(initial=0.0)) or 1.0
+        variables = stretch * self.variables
+        slopes = variables * (abs(program.c) + abs(program.P) @ variables)
+        return Units(variables, stretch * self.rows, float(slopes.max()) or self.objective)
+
     def adjusted(self, program: ConicProgram, x: Floats, s: Floats, y: Floats) -> "Units":
         """Return the nearest units in which a solution and its multipliers are at most about 1."""
         A, P = abs(program.A), abs(program.P)
@@ -98,6 +105,5 @@ def _fit(design: sparse.sparray, basis: sparse.csr_array, target: Floats) -> Flo
     if not basis.shape[1]:
         return np.zeros(basis.shape[0])
     matrix = design @ basis
-    normal = sparse.csc_array(matrix.T @ matrix + 1e-9 * sparse.eye_array(basis.shape[1]))
-    factor = splu(normal, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    return np.asarray(basis @ factor.solve(matrix.T @ target))
+    normal = sparse.csc_matrix(matrix.T @ matrix + 1e-9 * sparse.eye_array(basis.shape[1]))
+    return np.asarray(basis @ qdldl.Solver(normal).solve(matrix.T @ target))

@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any
 
 from benchmarks import harness
+from examples.zoo import right
 from mossart_opt.audit import Verdict, audit
 from mossart_opt.problem import LOSSES, PENALTIES, Formulation
-from tests.zoo import right
 
 GRID = [Formulation(*parts) for parts in itertools.product(LOSSES, PENALTIES, (False, True))]
 VERDICTS = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.FAIL)

@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from mossart_opt.audit.families import FAMILIES
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, MultiTaskLasso
 from sklearn.svm import SVC, LinearSVC
 
 from benchmarks import harness
 from mossart_opt.audit import Verdict, audit
-from mossart_opt.audit.families import FAMILIES
 from mossart_opt.reference import lasso
 
 SCALED = [name for name in FAMILIES if "scale" in name]

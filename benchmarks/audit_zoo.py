@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks import harness
+from examples.zoo.wrong import BLIND, ZOO
 from mossart_opt.audit import audit
-from tests.zoo.wrong import BLIND, ZOO
 
 
 def hunt(name: str, seeds: int) -> list[Any]:

@@ -2,8 +2,6 @@
 
 import cvxpy as cp
 import scipy.optimize
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from mossart_opt.audit import Model, audit
 
@@ -13,15 +11,7 @@ def problem(matrix, target):
     return cp.Problem(cp.Minimize(cp.sum_squares(matrix @ x - target)), [x >= 0])
 
 
-@st.composite
-def instances(draw):
-    m, n = draw(st.integers(1, 6)), draw(st.integers(1, 6))
-    entries = {"elements": st.integers(-9, 9), "fill": st.nothing()}
-    matrix, target = draw(arrays(float, (m, n), **entries)), draw(arrays(float, m, **entries))
-    return {"matrix": matrix, "target": target}
-
-
-NNLS = Model("nnls", problem, instances())
+NNLS = Model("nnls", problem, axes={"matrix": "mn", "target": "m"})
 
 
 def solver(matrix, target):

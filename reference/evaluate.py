@@ -43,7 +43,6 @@ _BEST_ACCURACY = 1e-11
 _ARITHMETICS = tuple(Arithmetic(splits) for splits in range(4))
 #: Rounding this small is only the allowance for underflow.
 _NEGLIGIBLE = 1e-250
-_CELLS_OF_WIDE_ROWS = None  # unused; a test still patches it
 
 
 @dataclass(frozen=True, eq=False)

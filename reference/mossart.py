@@ -122,7 +122,7 @@ def declare(
         f"The CVXPY model of {n:,} samples",
         "Use a subsample, or check a solution of any size with recheck.",
     )
-    samples = np.asarray(evaluator.features, dtype=np.float64)
+    samples = evaluator.lifted.read(slice(None))[:, :-1]
 
     theta = cp.Variable((len(rows), n), name="theta")
     exact = formulation.loss == "exact"

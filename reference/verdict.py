@@ -11,3 +11,5 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
     #: For one check of an audit only, and always with a reason.
     SKIPPED = "skipped"
+    #: For one check or instance of an audit, whose failures the user has accepted.
+    KNOWN = "known"

@@ -9,17 +9,20 @@ from mossart_opt.lazy import lazy_names
 
 if TYPE_CHECKING:
     from mossart_opt.audit.candidate import CandidateError as CandidateError
-    from mossart_opt.audit.catalogue import MODEL_NAMES as MODEL_NAMES
-    from mossart_opt.audit.catalogue import as_model as as_model
-    from mossart_opt.audit.catalogue import model_named as model_named
-    from mossart_opt.audit.counterexamples import load_counterexample as load_counterexample
-    from mossart_opt.audit.instances import draw_instance as draw_instance
+    from mossart_opt.audit.failures.counterexamples import (
+        load_counterexample as load_counterexample,
+    )
     from mossart_opt.audit.maps import audit_maps as audit_maps
     from mossart_opt.audit.model import Invariance as Invariance
     from mossart_opt.audit.model import Model as Model
+    from mossart_opt.audit.models.catalogue import MODEL_NAMES as MODEL_NAMES
+    from mossart_opt.audit.models.catalogue import as_model as as_model
+    from mossart_opt.audit.models.catalogue import model_named as model_named
+    from mossart_opt.audit.models.mossart import draw_instance as draw_instance
     from mossart_opt.audit.results import CheckResult as CheckResult
     from mossart_opt.audit.results import Failure as Failure
     from mossart_opt.audit.results import Instance as Instance
+    from mossart_opt.audit.results import KnownFailure as KnownFailure
     from mossart_opt.audit.results import Record as Record
     from mossart_opt.audit.results import Report as Report
     from mossart_opt.audit.results import Verdict as Verdict
@@ -34,19 +37,20 @@ _HOMES = {
     "Failure": "results",
     "Instance": "results",
     "Invariance": "model",
-    "MODEL_NAMES": "catalogue",
+    "MODEL_NAMES": "models.catalogue",
+    "KnownFailure": "results",
     "Model": "model",
     "Record": "results",
     "Report": "results",
     "Verdict": "results",
-    "as_model": "catalogue",
+    "as_model": "models.catalogue",
     "audit": "runner",
     "audit_maps": "maps",
     "audit_tests": "testing",
     "check_names": "runner",
-    "draw_instance": "instances",
-    "load_counterexample": "counterexamples",
-    "model_named": "catalogue",
+    "draw_instance": "models.mossart",
+    "load_counterexample": "failures.counterexamples",
+    "model_named": "models.catalogue",
     "replay": "runner",
 }
 __all__ = list(_HOMES)

@@ -1,31 +1,39 @@
-"""Calling the solver under audit, and reading what it returns.
-
-A solver takes a model's data as its arguments and returns one of:
-
-- an array, if the model has one variable;
-- a `Solution`;
-- a mapping with an entry for each variable, and optionally ``status``, ``objective``,
-  ``lower_bound`` and the model's dual variables (``dual``; for MoSSaRT also ``affine_dual``).
-"""
+"""Calling the solver under audit, wherever it runs."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import time
+import traceback
+import tracemalloc
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from mossart_opt.audit.lines import Arc, Meter
+from mossart_opt.audit.presentation import Presentation, fill_with_other_numbers
 from mossart_opt.audit.results import Data
-from mossart_opt.problem import FactoredTheta, InputError, Solution, SparseTheta
+from mossart_opt.problem import InputError
+from mossart_opt.problem.arrays import as_numpy
 
 Solver: TypeAlias = Callable[..., Any]
 Shapes: TypeAlias = Mapping[str, tuple[int, ...]]
 
-_SUCCESS = {"optimal", "solved", "success", "converged"}
-
 
 class CandidateError(Exception):
     """The candidate misbehaved. An adapter raises this, and the audit reports its message."""
+
+
+class CandidateRaisedError(CandidateError):
+    """The candidate gave up in an orderly way. ``kind`` is its exception's type, or its status."""
+
+    def __init__(self, message: str, kind: str, words: str = "") -> None:
+        super().__init__(message)
+        self.kind, self.words = kind, words
 
 
 class CandidateTimeoutError(CandidateError):
@@ -40,36 +48,135 @@ class UnfitSolverError(InputError):
     """The solver cannot be called at all. This is a usage error, and no finding."""
 
 
-@dataclass(frozen=True, eq=False)
-class Answer:
-    """A candidate's finite point of the right shape, and what else it claims."""
+@dataclass(frozen=True)
+class Measures:
+    """What to measure of a call besides its time, which either slows.
 
-    point: Mapping[str, Any]
-    duals: Mapping[str, Any]
-    objective: float | None
-    lower_bound: float | None
-    #: The spacing of the numbers near 1 in the precision of the point.
-    epsilon: float
-
-
-def call(solver: Solver, data: Data) -> Any:
-    """Return the solver's reply to copies of the data, passed by name if it takes those names.
-
-    Raises
-    ------
-    ChangedInputError
-        If the solver wrote to its arguments.
+    Lines are measured unless ``cover`` is None: the solver's own, and those of these modules.
     """
-    copies = {
-        name: value.copy() if isinstance(value, np.ndarray) else value
-        for name, value in data.items()
-    }
-    split = count_positional(solver, list(data))
-    items = list(copies.items())
-    reply = solver(*(value for _, value in items[:split]), **dict(items[split:]))
-    if changed := [name for name in data if not np.array_equal(data[name], copies[name])]:
-        raise ChangedInputError(f"It changed its argument {' and '.join(changed)}.")
-    return reply
+
+    cover: Sequence[str] | None = None
+    memory: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Reply:
+    """What one call returned, how long it took, its peak memory in bytes, and the lines it ran."""
+
+    value: Any
+    seconds: float
+    peak: int | None = None
+    arcs: frozenset[Arc] = field(default=frozenset(), repr=False)
+
+
+class Adapter(ABC):
+    """A way to call a solver."""
+
+    name: str
+    #: Whether it can hand over arrays in other forms, and measure lines.
+    python = True
+    #: Whether several threads may call it at once.
+    concurrent = False
+
+    @abstractmethod
+    def ask(
+        self, data: Data, shown: Presentation = Presentation(), measures: Measures = Measures()
+    ) -> Reply:
+        """Return the solver's reply, or raise `CandidateError` with what it did wrong."""
+
+    def __call__(self, **data: Any) -> Any:
+        """Return what the solver returns for plain data."""
+        return self.ask(data).value
+
+    def interrupt(self) -> None:  # noqa: B027
+        """End the calls that other threads are waiting for."""
+
+
+class FunctionSolver(Adapter):
+    """A Python function, called in this process."""
+
+    def __init__(self, function: Solver) -> None:
+        named = getattr(function, "func", function)  # see through functools.partial
+        self.function, self.name = function, getattr(named, "__name__", type(named).__name__)
+        self._meters: dict[tuple[str, ...], Meter] = {}
+
+    def ask(  # noqa: D102
+        self, data: Data, shown: Presentation = Presentation(), measures: Measures = Measures()
+    ) -> Reply:
+        split, arguments = count_positional(self.function, list(data)), shown.of(data)
+        items, arcs = list(arguments.items()), set[Arc]()
+        by_position, by_name = [value for _, value in items[:split]], dict(items[split:])
+        measuring = (
+            self._meter(tuple(measures.cover)).measuring(arcs)
+            if measures.cover is not None
+            else nullcontext()
+        )
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            if "reused" in shown.forms:
+                fill_with_other_numbers(arguments)
+                with suppress(Exception):
+                    self.function(*by_position, **by_name)
+                for name, value in arguments.items():
+                    if isinstance(value, np.ndarray):
+                        value[...] = data[name]
+            try:
+                with measuring, traced_peak() if measures.memory else nullcontext([None]) as peak:
+                    started = time.perf_counter()
+                    value = self.function(*by_position, **by_name)
+                    seconds = time.perf_counter() - started
+            except CandidateError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise _described(error) from None
+        if changed := [name for name in data if not _same(data[name], arguments[name])]:
+            raise ChangedInputError(f"It changed its argument {' and '.join(changed)}.")
+        return Reply(value, seconds, peak[0], frozenset(arcs))
+
+    def _meter(self, modules: tuple[str, ...]) -> Meter:
+        if modules not in self._meters:
+            self._meters[modules] = Meter(self.function, modules)
+        return self._meters[modules]
+
+
+@contextmanager
+def traced_peak() -> Iterator[list[int]]:
+    """Yield a list that then receives the most bytes held at once, through Python and NumPy."""
+    was_tracing, peak = tracemalloc.is_tracing(), list[int]()
+    tracemalloc.start()
+    try:
+        tracemalloc.reset_peak()
+        before = tracemalloc.get_traced_memory()[0]
+        yield peak
+        peak.append(tracemalloc.get_traced_memory()[1] - before)
+    finally:
+        if not was_tracing:
+            tracemalloc.stop()
+
+
+def as_adapter(solver: Solver | Adapter) -> Adapter:
+    """Return the adapter of a function, or an adapter itself."""
+    return solver if isinstance(solver, Adapter) else FunctionSolver(solver)
+
+
+def plain(value: Any) -> Any:
+    """Return a dense or sparse array of any library as a NumPy array."""
+    return as_numpy(value.toarray() if hasattr(value, "toarray") else value)
+
+
+def _same(given: Any, after: Any) -> bool:
+    return after is None or np.array_equal(given, plain(after))
+
+
+def _described(error: BaseException) -> CandidateRaisedError:
+    kind, words = type(error).__name__, f"{error!s:.1000}".rstrip(".")
+    if isinstance(error, SystemExit):
+        return CandidateRaisedError(f"It called sys.exit({error.code!r}).", kind)
+    frames = traceback.extract_tb(error.__traceback__)[1:]  # past `ask`
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    where = f", at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
+    what = f"{kind}: {words}".removesuffix(": ")
+    return CandidateRaisedError(f"It raised {what}{where}.", kind, words)
 
 
 def count_positional(solver: Solver, names: list[str]) -> int:
@@ -89,58 +196,3 @@ def count_positional(solver: Solver, names: list[str]) -> int:
             continue
         return split
     raise UnfitSolverError(f"The solver takes {signature}, but must take ({', '.join(names)}).")
-
-
-def as_mapping(reply: Any, variables: Shapes) -> Mapping[str, Any]:
-    """Return any kind of reply as a mapping by name, without its empty entries."""
-    if isinstance(reply, Solution):
-        reply = vars(reply)
-    elif not isinstance(reply, Mapping):
-        reply = dict.fromkeys(variables, reply) if len(variables) == 1 else {}
-    return {name: value for name, value in reply.items() if value is not None}
-
-
-def claims_success(reply: Mapping[str, Any]) -> bool | None:
-    """Return whether the reply's status says that it is optimal, or None if it has none."""
-    return str(reply["status"]).strip().lower() in _SUCCESS if "status" in reply else None
-
-
-def read(reply: Mapping[str, Any], variables: Shapes, duals: Shapes) -> Answer:
-    """Return the answer in a reply, or raise `CandidateError` with what is wrong with it."""
-    if missing := [name for name in variables if name not in reply]:
-        only = f", only {', '.join(map(str, reply)):.200}" if reply else ""
-        raise CandidateError(f"It returned no {' and no '.join(missing)}{only}.")
-    point = {name: _numbers(name, reply[name], shape) for name, shape in variables.items()}
-    stored = [getattr(reply[name], "right", reply[name]) for name in variables]
-    single = any("float32" in str(getattr(array, "dtype", "")) for array in stored)
-    objective, lower_bound = (
-        float(_numbers(name, reply[name], ())) if name in reply else None
-        for name in ("objective", "lower_bound")
-    )
-    return Answer(
-        point,
-        {name: _numbers(name, reply[name], duals[name]) for name in duals if name in reply},
-        objective,
-        lower_bound,
-        float(np.finfo(np.float32 if single else np.float64).eps),
-    )
-
-
-def _numbers(name: str, value: Any, shape: tuple[int, ...]) -> Any:
-    """Return a float64 copy; a large Θ stays factored or sparse."""
-    if isinstance(value, FactoredTheta | SparseTheta) and value.shape == shape and shape[0] > 1000:
-        return value
-    try:
-        array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
-        if array.dtype.kind not in "biuf":
-            raise TypeError
-    except (TypeError, ValueError, IndexError, RuntimeError):
-        raise CandidateError(
-            f"Its {name} is not an array of real numbers: {value!r:.200}"
-        ) from None
-    # Other languages add and drop axes of length 1.
-    if array.squeeze().shape != tuple(length for length in shape if length != 1):
-        raise CandidateError(f"Its {name} has shape {array.shape}, not {shape}.")
-    if not np.isfinite(array).all() and not (name == "lower_bound" and array.item() == -np.inf):
-        raise CandidateError(f"Its {name} holds {array[~np.isfinite(array)].flat[0]}.")
-    return array.astype(np.float64).reshape(shape)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mossart_opt.audit.failures.shrinking import shrink
 from mossart_opt.audit.results import Data, Failure, Instance, Record, Report, Verdict
-from mossart_opt.audit.shrinking import shrink
 from mossart_opt.audit.tally import tally, worst_of
 from mossart_opt.problem import (
     Array,

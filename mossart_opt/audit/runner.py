@@ -1,66 +1,32 @@
-"""The audit: draw instances of every family, run the checks, and explain what fails."""
+"""`audit` and `replay`: checking their options, and running the sample and then the search."""
 
+import hashlib
 import math
-import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain, islice, product
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-import numpy as np
-
-from mossart_opt.audit.candidate import CandidateTimeoutError, Solver
-from mossart_opt.audit.catalogue import as_model
-from mossart_opt.audit.checks import Check, When, checks_of, soundness
-from mossart_opt.audit.counterexamples import (
+from mossart_opt.audit.candidate import Adapter, Solver, as_adapter
+from mossart_opt.audit.failures.counterexamples import (
     load_counterexample,
     save_counterexample,
     saved_instances,
 )
-from mossart_opt.audit.drawing import draw
-from mossart_opt.audit.explaining import Explainer
+from mossart_opt.audit.failures.known import Known
+from mossart_opt.audit.instances.files import read_instances
+from mossart_opt.audit.instances.traits import SUITE
+from mossart_opt.audit.jobs import Jobs
+from mossart_opt.audit.judging.checks import When, checks_of
+from mossart_opt.audit.judging.trial import Setup
 from mossart_opt.audit.maps import audit_maps, map_names
 from mossart_opt.audit.model import Model
-from mossart_opt.audit.results import (
-    CheckResult,
-    Data,
-    Failure,
-    Instance,
-    Point,
-    Record,
-    Report,
-    Verdict,
-)
-from mossart_opt.audit.tally import tally, worst_of
-from mossart_opt.audit.trial import Bench, Finding, Trial
-from mossart_opt.files import PathLike
-from mossart_opt.problem import (
-    Formulation,
-    InputError,
-    check_choice,
-    check_count,
-    check_memory,
-    check_positive,
-)
-
-Callback = Callable[[int, int, str], object]
-
-#: Once something has failed, the rest of a time limit after this share goes to shrinking.
-_SEARCH_SHARE = 0.5
-#: How many failed trials of a check are kept, to shrink the smallest.
-_KEPT = 20
-#: An audit that is cut short can pass only after this many instances, and one of each family.
-_LEAST = 20
-
-
-@dataclass(frozen=True, eq=False)
-class _Task:
-    """An instance and the checks that are due on it."""
-
-    instance: Instance
-    checks: Sequence[Check]
-    #: Whether an audit that stops short of it is incomplete.
-    needed: bool = True
-    planted: Point | None = None
+from mossart_opt.audit.models.catalogue import as_model
+from mossart_opt.audit.results import Report
+from mossart_opt.audit.search import Search
+from mossart_opt.audit.session import Callback, Session
+from mossart_opt.audit.tasks import Sample, Task
+from mossart_opt.files import PathLike, check_outputs
+from mossart_opt.problem import Formulation, InputError, check_choice, check_count, check_positive
 
 
 def check_names(model: Formulation | Model | str = Formulation()) -> dict[str, str]:
@@ -73,10 +39,10 @@ def check_names(model: Formulation | Model | str = Formulation()) -> dict[str, s
 
 
 def audit(
-    solver: Solver,
+    solver: Solver | Adapter,
     model: Formulation | Model | str = Formulation(),
     *,
-    examples: int = 200,
+    examples: int = 300,
     seed: int = 0,
     tol: float = 1e-3,
     feasibility_tol: float = 1e-6,
@@ -90,8 +56,14 @@ def audit(
     cases: PathLike | None = None,
     callback: Callback | None = None,
     name: str | None = None,
+    instances: PathLike | Sequence[PathLike] = (),
+    known: PathLike | None = None,
+    accept: bool = False,
+    suite: int | None = None,
+    cover: Sequence[str] | None = (),
+    jobs: int = 1,
 ) -> Report:
-    """Hold a solver to a CVXPY model, on small instances that seek out trouble.
+    """Hold a solver to a CVXPY model, on instances that seek out trouble.
 
     Parameters
     ----------
@@ -101,17 +73,19 @@ def audit(
         It runs in this process; ``mossart audit`` also survives one that hangs or aborts.
     model : Formulation, Model or str
     examples : int
-        The number of small instances, shared among the families. Each gets at least one.
+        The size of the fixed sample, shared among the families. Each gets at least one. If they all
+        pass, a search tries half as many again.
     seed : int
     tol, feasibility_tol : float
         The relative tolerances on the objective and on the constraints.
     checks, skip : collections of str
         The checks to run, by default all, and those to leave out. See `check_names`.
     families : collection of str, optional
+        The only traits that instances may have.
     weighted : bool
         Whether a formulation's solver is also given ``sample_weight``.
     large : int
-        The number of samples in the instance with a planted optimum.
+        The rows of one large instance. The cost of the other long ones is in proportion.
     time_limit : float, optional
         Seconds after which no further call of the solver is begun.
     fail_fast : bool
@@ -122,57 +96,105 @@ def audit(
         Called as ``callback(done, total, stage)``.
     name : str, optional
         The solver's name in the report.
+    instances : path or paths
+        Files or folders with problems of your own, to try as well.
+    known : path, optional
+        A file of failures that do not count against the solver.
+    accept : bool
+        Whether to write all of today's failures to ``known``.
+    suite : int, optional
+        Leaves out traits and checks that were added after this suite. By default it is that of
+        ``known``, or else the newest.
+    cover : sequence of str, or None
+        Modules whose lines are measured, besides the solver's own. None measures no lines.
+    jobs : int
+        How many calls of an `IsolatedSolver` or a `CommandSolver` may run at once.
 
     Returns
     -------
     Report
     """
-    run = _Run(_bench(solver, as_model(model, weighted), tol, feasibility_tol), name)
-    run.seed, run.callback = check_count("seed", seed, 0), callback
-    run.limit = math.inf if time_limit is None else check_positive("time_limit", time_limit)
-    model = run.bench.model
-    names = check_names(model)
-    run.chosen = set(_choose("check", checks, names)) - set(_choose("check", skip, names))
-    if not run.chosen:
+    setup = _setup(solver, as_model(model, weighted), tol, feasibility_tol)
+    model = setup.model
+    if check_count("jobs", jobs) > 1 and not setup.solver.concurrent:
+        raise InputError("jobs needs a solver in a process of its own. Wrap it in IsolatedSolver.")
+    accepted = _known(known, model.name, accept, suite)
+    names = [
+        *(check.name for check in checks_of(model) if check.since <= accepted.suite),
+        *(name for role in model.own_pieces for name in map_names(role)),
+    ]
+    chosen = set(_choose("check", checks, names)) - set(_choose("check", skip, check_names(model)))
+    if not chosen:
         raise InputError(f"No check is left to run. Choose from {', '.join(names)}.")
-    families = _choose("family", families, model.families)
-    if not families:
-        raise InputError(f"No family is left to try. Choose from {', '.join(model.families)}.")
-    if len(families) < len(model.families):
-        run.notes.append(f"Only these families were tried: {', '.join(families)}.")
-    run.count = math.ceil(check_count("examples", examples) / len(families))
-    job = f"A planted instance of {check_count('large', large, 10):,} samples"
-    check_memory(model.planted_bytes(large), job, "Lower large.")
+    every = model.generator.traits(accepted.suite) if model.generator else list(model.families)
+    if not (families := _choose("family", families, every)):
+        raise InputError(f"No family is left to try. Choose from {', '.join(every)}.")
+    counts = check_count("examples", examples), check_count("seed", seed, 0)
+    sample = Sample(model, families, *counts, check_count("large", large, 10))
+    limit = math.inf if time_limit is None else check_positive("time_limit", time_limit)
+    cover = [cover] if isinstance(cover, str) else cover
+    session = Session(
+        setup, chosen, accepted, sample, name, limit, fail_fast and not accept, callback, cover
+    )
+    if len(families) < len(every):
+        left_out = [family for family in every if family not in families]
+        said = (
+            ("were left out", left_out)
+            if len(left_out) < len(families)
+            else ("alone were tried", families)
+        )
+        session.notes.append(f"These families {said[0]}: {', '.join(said[1])}.")
 
-    run.maps = [audit_maps(piece, seed=seed) for piece in model.own_pieces.values()]
-    if run.wrong_maps():
-        run.notes.append("The solver was not tried, as its bounds rest on the maps that failed.")
-        run.complete = False
-        return run.report()
+    maps = [audit_maps(piece, seed=seed) for piece in model.own_pieces.values()]
+    if any(failure.check in chosen for audited in maps for failure in audited.failures):
+        session.notes.append(
+            "The solver was not tried, as its bounds rest on the maps that failed."
+        )
+        session.complete = False
+        return session.report(maps)
 
-    due = [check for check in checks_of(model) if check.name in run.chosen]
-    small = [check for check in due if check.when != When.PLANTED]
-    saved = [] if cases is None else saved_instances(cases, model.name)
+    _ = model.variables  # which shows any fault of the model itself
+    due = [check for check in checks_of(model) if check.name in chosen]
+    small = [check for check in due if check.when != When.LARGE]
+    always = [check for check in due if check.when == When.ALWAYS]
+    saved = (
+        [Task(one, small, "saved") for one in saved_instances(cases, model.name)] if cases else []
+    )
+    given = [Task(one, always, "given") for one in read_instances(instances, model)]
+    drawn = sample.tasks(due)
+    keys = " ".join([task.key for task in drawn] + sorted(chosen))
+    fingerprint = hashlib.sha256(keys.encode()).hexdigest()[:12]
     if saved:
-        run.notes.append(f"Saved counterexamples replayed first: {len(saved)}.")
-    wanted = max(examples, len(families)) if small else 0
-    drawn = islice(_drawn_tasks(model, families, small, run.count, seed), wanted)
-    planted = [check for check in due if check.when == When.PLANTED and model.planted]
-    last = _planted_tasks(model, planted, large, seed)
-    tasks = chain((_Task(instance, small) for instance in saved), drawn, last)
-    run.search(tasks, len(saved) + wanted + len(planted), fail_fast)
-    report = run.report()
+        session.notes.append(f"Saved counterexamples replayed first: {len(saved)}.")
+    if accepted.entries and accepted.sample != fingerprint:
+        session.same_sample = False
+        session.notes.append(
+            f"{known} was made on other instances or checks, so any failure of a listed check and "
+            "cause counted as known. Use the same options, or accept again."
+        )
+    if model.generator is not None and always:
+        session.search = Search(sample, always, setup.tol)
+    session.total = len(saved) + len(given) + len(drawn) + (examples // 2 if session.search else 0)
+
+    with Jobs(jobs, setup.solver.interrupt) as pool:
+        going = session.run([*saved, *given, *drawn], pool)
+        for tasks in session.search.rounds(examples // 2) if session.search and going else ():
+            if (session.cases and not accept) or not session.run(tasks, pool):
+                break
+    if accept and known is not None:
+        if session.stopped:
+            raise InputError(f"Nothing was accepted. {session.notes[-1]} Let the audit finish.")
+        replace(session.accept(), sample=fingerprint).save(known)
+    report = session.report(maps)
     if cases is None:
         return report
-    failures = tuple(
-        replace(failure, path=save_counterexample(cases, model.name, failure))
-        for failure in report.failures
-    )
-    return replace(report, failures=failures)
+    paths = [save_counterexample(cases, model.name, failure) for failure in report.failures]
+    failures = (replace(one, path=path) for one, path in zip(report.failures, paths, strict=True))
+    return replace(report, failures=tuple(failures))
 
 
 def replay(
-    solver: Solver,
+    solver: Solver | Adapter,
     path: PathLike,
     model: Formulation | Model | str | None = None,
     *,
@@ -191,17 +213,32 @@ def replay(
         raise InputError(
             f"{path} is an instance of {case.model}, not of {model.name}. Name that model, or none."
         )
-    run = _Run(_bench(solver, model, tol, feasibility_tol), name)
-    due = [check for check in checks_of(model) if check.when != When.PLANTED]
-    run.chosen, run.shrinks = {check.name for check in due}, False
-    run.search([_Task(case.instance, due)], 1, fail_fast=False)
-    return run.report()
+    due = [check for check in checks_of(model) if check.when != When.LARGE]
+    setup = _setup(solver, model, tol, feasibility_tol)
+    session = Session(setup, {check.name for check in due}, Known(model.name), name=name, total=1)
+    with Jobs(1, setup.solver.interrupt) as pool:
+        session.run([Task(case.instance, due, "saved")], pool)
+    return session.report()
 
 
-def _bench(solver: Solver, model: Model, tol: float, feasibility_tol: float) -> Bench:
+def _setup(solver: Solver | Adapter, model: Model, tol: float, feasibility_tol: float) -> Setup:
     if check_positive("tol", tol) >= 1:
         raise InputError(f"tol is a share of the objective, so {tol} passes anything. Try 1e-3.")
-    return Bench(solver, model, tol, check_positive("feasibility_tol", feasibility_tol))
+    return Setup(as_adapter(solver), model, tol, check_positive("feasibility_tol", feasibility_tol))
+
+
+def _known(path: PathLike | None, model: str, accept: bool, suite: int | None) -> Known:
+    if accept and path is None:
+        raise InputError("There is no file to accept the failures into. Name one as known.")
+    if suite is not None and check_count("suite", suite) > SUITE:
+        raise InputError(
+            f"This release has suites up to {SUITE}, not {suite}. Upgrade mossart-opt."
+        )
+    if accept:
+        check_outputs([path])
+    exists = path is not None and (not accept or Path(path).exists())
+    known = Known.load(path, model) if path is not None and exists else Known(model)
+    return replace(known, suite=suite or known.suite)
 
 
 def _choose(kind: str, wanted: Collection[str] | None, known: Collection[str]) -> list[str]:
@@ -209,151 +246,3 @@ def _choose(kind: str, wanted: Collection[str] | None, known: Collection[str]) -
     for name in wanted:
         check_choice(kind, name, known)
     return [name for name in known if name in wanted]
-
-
-def _drawn_tasks(
-    model: Model, families: Sequence[str], checks: Sequence[Check], count: int, seed: int
-) -> Iterator[_Task]:
-    """Yield one instance of each family in turn, so that a time limit starves none."""
-    rotating = [check for check in checks if check.when == When.IN_TURN]
-    drawn: dict[str, list[Data]] = {}
-    for lap, (place, family) in product(range(count), enumerate(families)):
-        if lap == 0:
-            drawn[family] = draw(model.families[family], count, _seed(model, family, seed))
-        turn = rotating[(lap + place) % len(rotating)] if rotating else None
-        kinds = (When.ALWAYS, When.SAMPLED) if lap % 4 == 0 else (When.ALWAYS,)
-        due = [check for check in checks if check.when in kinds or check is turn]
-        for data in drawn[family][lap : lap + 1]:
-            yield _Task(Instance(data, family), due, needed=lap * len(families) < _LEAST)
-
-
-def _planted_tasks(model: Model, checks: Sequence[Check], size: int, seed: int) -> Iterator[_Task]:
-    if checks and model.planted is not None:
-        data, optimum = model.planted(np.random.default_rng(seed), size)
-        yield _Task(Instance(data, "planted"), checks, needed=False, planted=optimum)
-
-
-def _seed(model: Model, family: str, seed: int) -> int:
-    """Return a seed for each family, lest all of them draw the same sizes."""
-    return seed * len(model.families) + list(model.families).index(family)
-
-
-@dataclass(eq=False)
-class _Run:
-    """The state of one audit."""
-
-    bench: Bench
-    name: str | None
-    seed: int = 0
-    count: int = 1
-    limit: float = math.inf
-    callback: Callback | None = None
-    shrinks: bool = True
-    chosen: set[str] = field(default_factory=set)
-    complete: bool = True
-    started: float = field(default_factory=time.monotonic)
-    maps: list[Report] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    #: Faults that left an objective unjudged, and that only an unselected check would report.
-    hidden: list[str] = field(default_factory=list)
-    records: list[Record] = field(default_factory=list)
-    findings: dict[str, list[tuple[Verdict, str]]] = field(default_factory=dict)
-    failed: dict[str, list[tuple[Trial, Finding]]] = field(default_factory=dict)
-
-    def seconds(self) -> float:
-        return time.monotonic() - self.started
-
-    def tell(self, done: int, total: int, stage: str) -> None:
-        if self.callback is not None:
-            self.callback(done, total, stage)
-
-    def wrong_maps(self) -> list[Failure]:
-        return [one for maps in self.maps for one in maps.failures if one.check in self.chosen]
-
-    def search(self, tasks: Iterable[_Task], total: int, fail_fast: bool) -> None:
-        """Run the tasks, until there is a reason to stop."""
-        for done, task in enumerate(tasks):
-            if reason := self._reason_to_stop(fail_fast):
-                self.notes.append(f"Stopped after {done} of {total} instances: {reason}.")
-                self.complete = not task.needed and CandidateTimeoutError not in self.bench.met
-                return
-            self.tell(done, total, task.instance.family)
-            with np.errstate(all="ignore"):
-                self._try(task)
-        self.tell(total, total, "done")
-
-    def _reason_to_stop(self, fail_fast: bool) -> str | None:
-        if CandidateTimeoutError in self.bench.met:
-            return "the solver hung, or kept crashing"
-        if fail_fast and self.failed:
-            return "one had failed"
-        if self.seconds() > self.limit * (_SEARCH_SHARE if self.failed else 1):
-            return "the time limit was near" if self.failed else "the time limit was reached"
-        return None
-
-    def _try(self, task: _Task) -> None:
-        trial, verdicts = Trial(self.bench, task.instance, task.planted), []
-        for check in task.checks:
-            if (finding := check.run(trial)) is not None:
-                verdicts.append(finding.verdict)
-                self.findings.setdefault(check.name, []).append((finding.verdict, finding.message))
-                if finding.verdict == Verdict.FAIL:
-                    kept = self.failed.setdefault(check.name, [])
-                    kept += [(trial, finding)] * (len(kept) < _KEPT)
-        judged = any(check.name in ("optimality", "reference") for check in task.checks)
-        if judged and Verdict.FAIL not in verdicts and soundness(trial).verdict == Verdict.FAIL:
-            self.hidden.append(soundness(trial).message)
-        instance = task.instance
-        self.records.append(Record(instance.family, instance.shape, worst_of(verdicts), trial.gap))
-
-    def report(self) -> Report:
-        """Shrink the failures and sum up."""
-        model, solver = self.bench.model, self.bench.solver
-        explainer = Explainer(
-            self.bench,
-            lambda family: _seed(model, family, self.seed),
-            self.count,
-            lambda: self.shrinks and self.seconds() < self.limit,
-        )
-        results, failures = [], []
-        for check in checks_of(model):
-            findings = self.findings.get(check.name, [])
-            reason = check.if_skipped if self.records else "No instance was tried."
-            result = tally(check.name, check.description, findings, reason)
-            if check.name in self.failed:
-                self.tell(len(self.records), len(self.records), f"shrinking: {check.name}")
-                with np.errstate(all="ignore"):
-                    failures.append(explainer.explain(check, self.failed[check.name]))
-                result = replace(result, note=failures[-1].message)
-            results.append(result)
-        for maps in self.maps:
-            results += maps.checks
-        failures += self.wrong_maps()
-        results = [
-            result
-            if result.name in self.chosen
-            else CheckResult(result.name, result.description, Verdict.SKIPPED, note="Not selected.")
-            for result in results
-        ]
-        if self.hidden:
-            self.notes.append(
-                f"Checks that were not selected would have failed {len(self.hidden)} of the "
-                f"instances. On the first: {self.hidden[0]}"
-            )
-        if "agreed" in self.bench.met:
-            self.notes.append(
-                "The model declares no dual, so two solvers that agree stood in for a bound."
-            )
-        named = getattr(solver, "func", solver)  # see through functools.partial
-        return Report(
-            model.name,
-            self.name or getattr(named, "__name__", type(named).__name__),
-            self.seed,
-            self.bench.tol,
-            tuple(results),
-            tuple(failures),
-            tuple(self.records),
-            tuple(self.notes),
-            self.seconds(),
-            self.complete and not self.hidden,
-        )

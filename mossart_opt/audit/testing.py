@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any
 
 from mossart_opt.audit.candidate import Solver
-from mossart_opt.audit.catalogue import as_model
 from mossart_opt.audit.model import Model
+from mossart_opt.audit.models.catalogue import as_model
 from mossart_opt.audit.results import Report, Verdict
 from mossart_opt.audit.runner import audit, check_names
 from mossart_opt.problem import Formulation
@@ -18,7 +18,8 @@ def audit_tests(
     """Return a parametrised test: ``test_my_solver = audit_tests(my_solver, Formulation())``.
 
     The audit runs once, when the first case does, with the ``options`` of `audit`. An inconclusive
-    check fails, as it proves nothing, and a skipped one says why.
+    check fails, as it proves nothing, and a skipped one says why. With ``known``, a check whose
+    failures are all known is a strict xfail: it fails once one of them is fixed.
     """
     import pytest
 
@@ -31,14 +32,19 @@ def audit_tests(
     def test(check: str) -> None:
         report = run()
         result = report.check(check)
-        for failure in report.failures:
-            if failure.check == check:
-                pytest.fail(str(failure), pytrace=False)
+        if failures := [str(failure) for failure in report.failures if failure.check == check]:
+            pytest.fail("\n\n".join(failures), pytrace=False)
         if result.verdict == Verdict.INCONCLUSIVE:
             message = f"Inconclusive on {result.inconclusive} instances. {result.note}"
             pytest.fail(message, pytrace=False)
         if report.verdict == Verdict.INCONCLUSIVE and not report.complete:
             pytest.fail(" ".join(["Inconclusive.", *report.notes]), pytrace=False)
+        known = [entry for entry in report.known if entry.check == check]
+        if fixed := [str(entry) for entry in known if entry.fixed]:
+            message = "\n".join(["[XPASS(strict)]", *fixed, "Run with accept=True to record that."])
+            pytest.fail(message, pytrace=False)
+        if result.verdict == Verdict.KNOWN:
+            pytest.xfail(" ".join(entry.reason or entry.message for entry in known))
         if result.verdict == Verdict.SKIPPED:
             pytest.skip(result.note)
 

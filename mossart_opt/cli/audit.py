@@ -1,110 +1,30 @@
 """``mossart audit``: audit someone's solver, which runs in a process of its own."""
 
-import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from mossart_opt.audit.external.process import DEFAULT_TIMEOUT
-from mossart_opt.cli.console import exit_with, progress
-from mossart_opt.cli.options import OUTPUT, Outputs, Problem, Seed, fraction, option, positive
-from mossart_opt.files import load_object, source_file, write_text
+from mossart_opt.cli.console import exit_with, progress, say
+from mossart_opt.cli.options import OUTPUT, Outputs, Problem, Seed, option, positive
+from mossart_opt.cli.solvers import (
+    SOLVER_HELP,
+    Calling,
+    Instances,
+    Markdown,
+    Target,
+    Tolerances,
+    as_words,
+    files_of,
+    typed_first,
+)
+from mossart_opt.files import source_file, write_text
 from mossart_opt.problem import InputError
 from mossart_opt.report import Document
 
-_CANDIDATE, _CHECKS, _CASES = "Solver", "Checks", "Counterexamples"
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """The solver under audit."""
-
-    reference: Annotated[
-        str | None,
-        typer.Argument(metavar="SOLVER", help="A Python function: FILE.py:FUNC or module:func."),
-    ] = None
-    command: Annotated[
-        str | None,
-        option(
-            _CANDIDATE,
-            "--command",
-            "Or a program, which reads the file {input} and writes the file {output}.",
-            "TEXT",
-        ),
-    ] = None
-    format: Annotated[
-        Literal["json", "npz", "mat"],
-        option(
-            _CANDIDATE,
-            "--format",
-            "Of those files: json, npz or mat.",
-            "NAME",
-            case_sensitive=False,
-        ),
-    ] = "json"
-    timeout: Annotated[
-        float,
-        option(_CANDIDATE, "--timeout", "A longer call is a hang.", "SECONDS", callback=positive),
-    ] = DEFAULT_TIMEOUT
-
-    def solver(self) -> Any:
-        """Return the adapter, which has not started anything yet."""
-        from mossart_opt.audit.external import CommandSolver, IsolatedSolver
-
-        if self.reference is not None and self.command is None:
-            return IsolatedSolver(self.reference, self.timeout)
-        if self.command is not None and self.reference is None:
-            return CommandSolver(self.command, self.format, self.timeout)
-        raise InputError('Name one solver: either FILE.py:FUNC, or --command "PROGRAM ...".')
-
-    def words(self) -> list[str]:
-        """Return the arguments that name this solver again."""
-        timeout = [] if self.timeout == DEFAULT_TIMEOUT else ["--timeout", f"{self.timeout:g}"]
-        if self.command is None:
-            return [str(self.reference), *timeout]
-        return ["--command", self.command, "--format", self.format, *timeout]
-
-
-@dataclass(frozen=True)
-class Target:
-    """The problem that the solver claims to solve, if it is not just a formulation."""
-
-    model: Annotated[
-        str | None,
-        option(
-            "Problem",
-            "--model",
-            "In place of MoSSaRT: one such as lasso, svm or robust-pca, or yours as FILE.py:NAME.",
-            "NAME",
-        ),
-    ] = None
-    weighted: Annotated[
-        bool, option("Problem", "--weighted", "Pass the solver a sample_weight too.")
-    ] = False
-
-    def resolve(self, problem: Problem) -> Any:
-        """Return the audit's model."""
-        from mossart_opt.audit import as_model
-
-        if self.model is None:
-            return as_model(problem.formulation(), weighted=self.weighted)
-        if problem != Problem():
-            raise InputError(
-                "--model replaces --loss, --penalty and --affine. Give one or the other."
-            )
-        named = load_object(self.model) if ":" in self.model else self.model.strip().lower()
-        return as_model(named, weighted=self.weighted)
-
-    def words(self, problem: Problem) -> list[str]:
-        """Return the arguments that name this model again, less the defaults."""
-        given = {"model": self.model, "weighted": self.weighted} | {
-            name: value for name, value in vars(problem).items() if value != getattr(Problem, name)
-        }
-        flags = [(f"--{name.replace('_', '-')}", value) for name, value in given.items() if value]
-        return [str(word) for flag in flags for word in flag if word is not True]
+_CHECKS, _CASES = "Checks", "Failures"
 
 
 @dataclass(frozen=True)
@@ -116,44 +36,71 @@ class Suite:
     ] = None
     skip: Annotated[list[str] | None, option(_CHECKS, "--skip", "Leave these out.", "NAMES")] = None
     families: Annotated[
-        list[str] | None, option(_CHECKS, "--family", "Draw only these instances.", "NAMES")
+        list[str] | None, option(_CHECKS, "--family", "Draw only these traits.", "NAMES")
     ] = None
     examples: Annotated[
         int, option(_CHECKS, "--examples", "How many instances to draw.", "N", callback=positive)
-    ] = 200
+    ] = 300
     large: Annotated[
-        int, option(_CHECKS, "--large", "Samples in the large instance.", "N", callback=positive)
+        int, option(_CHECKS, "--large", "Rows of the large instance.", "N", callback=positive)
     ] = 300
     time_limit: Annotated[
         float | None,
         option(_CHECKS, "--time-limit", "The whole audit's budget.", "SECONDS", callback=positive),
     ] = None
     fail_fast: Annotated[bool, option(_CHECKS, "--fail-fast", "Stop at the first failure.")] = False
+    suite: Annotated[
+        int | None,
+        option(
+            _CHECKS,
+            "--suite",
+            "Leave out what later releases added.",
+            "N",
+            show_default="that of --known, or the newest",
+        ),
+    ] = None
+    cover: Annotated[
+        list[str] | None,
+        option(_CHECKS, "--cover", "Measure the lines of these modules too.", "NAMES"),
+    ] = None
+    jobs: Annotated[
+        int, option(_CHECKS, "--jobs", "How many calls run at once.", "N", callback=positive)
+    ] = 1
 
     def keywords(self) -> dict[str, Any]:
         """Return the keywords of `audit`."""
         lists = {"checks": self.checks, "skip": self.skip, "families": self.families}
-        return {k: v for k, v in vars(self).items() if k not in lists} | {
-            key: ",".join(values).lower().replace(",", " ").split()
-            for key, values in lists.items()
-            if values
-        }
+        plain = {k: v for k, v in vars(self).items() if k not in lists}
+        return (
+            plain
+            | {"cover": ",".join(self.cover or ()).replace(",", " ").split()}
+            | {
+                key: ",".join(values).lower().replace(",", " ").split()
+                for key, values in lists.items()
+                if values
+            }
+        )
 
 
 def audit(
-    candidate: Candidate,
+    context: typer.Context,
+    calling: Calling,
     target: Target,
     problem: Problem,
+    tolerances: Tolerances,
     suite: Suite,
     outputs: Outputs,
-    tol: Annotated[
-        float,
-        option(None, "--tol", "The relative suboptimality to allow.", "GAP", callback=fraction),
-    ] = 1e-3,
-    feasibility_tol: Annotated[
-        float,
-        option(None, "--feasibility-tol", "Likewise for constraints.", "GAP", callback=fraction),
-    ] = 1e-6,
+    reference: Annotated[str | None, typer.Argument(metavar="SOLVER", help=SOLVER_HELP)] = None,
+    command: Annotated[
+        str | None,
+        option(
+            "Solver",
+            "--command",
+            "Or a program, which reads the file {input} and writes the file {output}.",
+            "TEXT",
+        ),
+    ] = None,
+    instances: Instances = None,
     seed: Seed = 0,
     list_checks: Annotated[
         bool, option(None, "--list", "List the model's checks and families, and exit.")
@@ -165,52 +112,73 @@ def audit(
     replay: Annotated[
         Path | None, option(_CASES, "--replay", "Try this saved failure alone.", "FILE")
     ] = None,
+    known: Annotated[
+        Path | None, option(_CASES, "--known", "Failures listed here do not count.", "FILE")
+    ] = None,
+    accept: Annotated[
+        bool, option(_CASES, "--accept", "Write today's failures to that file.")
+    ] = False,
+    markdown: Markdown = None,
     junit: Annotated[Path | None, option(OUTPUT, "--junit", "Write JUnit XML.", "FILE")] = None,
 ) -> None:
     """Audit a solver, in any language, against a CVXPY model.
 
-    It fails on a witness, shrunk to a tiny instance, and passes on a checked bound. A crash, a hang
+    It fails on a witness, shrunk to a tiny instance, and passes on a proved bound. A crash, a hang
     or a garbled answer is a finding too.
     """
     from mossart_opt import audit as judge
     from mossart_opt.report.audit import audit_document, audit_record
     from mossart_opt.report.junit import to_junit
+    from mossart_opt.report.markdown import to_markdown
 
-    sources = source_file(candidate.reference), source_file(target.model), *problem.files
+    reference, command = typed_first(context, reference=reference, command=command)
+    sources = source_file(reference), source_file(target.model), *problem.files
     if list_checks:
         outputs.check(*sources)
         _list_checks(target.resolve(problem), outputs)
         return
-    solver = candidate.solver()
-    scripts = [Path(word) for word in getattr(solver, "words", ()) if os.access(word, os.F_OK)]
-    outputs.check(replay, *scripts, *sources, also=(junit,))
-    chosen = target.words(problem)
+    if (reference is None) == (command is None):
+        raise InputError('Name one solver: either FILE.py:FUNC, or --command "PROGRAM ...".')
+    if accept and (known is None or replay):
+        raise InputError(
+            "--accept needs --known FILE to write to, and a whole audit, not a replay."
+        )
+    solver = calling.function(reference) if reference else calling.command(str(command))
+    read = [replay, None if accept else known, *files_of([solver], instances), *sources]
+    outputs.check(*read, also=(junit, markdown, known if accept else None))
+    chosen = as_words(vars(target), Target) + as_words(vars(problem), Problem)
     model: Any = None if replay and not chosen else target.resolve(problem)
 
-    tolerances: dict[str, Any] = {"tol": tol, "feasibility_tol": feasibility_tol}
     with ExitStack() as stack:
-        step = stack.enter_context(progress("Auditing"))
-        if candidate.reference is not None:
+        line = stack.enter_context(progress("Auditing"))
+        if reference is not None:
             stack.enter_context(solver)
         if replay:
-            report = judge.replay(solver, replay, model, **tolerances)
+            report = judge.replay(solver, replay, model, **vars(tolerances))
         else:
             report = judge.audit(
                 solver,
                 model,
                 seed=seed,
                 cases=None if no_cases else cases,
-                callback=lambda done, total, stage: step.update(stage, done, total),
-                **tolerances,
+                callback=line.on_stage,
+                instances=instances or (),
+                known=known,
+                accept=accept,
+                **vars(tolerances),
                 **suite.keywords(),
             )
 
-    again = ["mossart", "audit", *candidate.words(), *chosen]
-    again += ["--tol", str(tol)] if tol != 1e-3 else []
-    again += ["--feasibility-tol", str(feasibility_tol)] if feasibility_tol != 1e-6 else []
+    again = ["mossart", "audit", *([reference] if reference else ["--command", str(command)])]
+    again += [*as_words(vars(calling), Calling), *chosen, *as_words(vars(tolerances), Tolerances)]
+    document = audit_document(report, again)
+    if accept:
+        say(f"Wrote the known failures to {known}. Give each a reason there.")
     if junit:
         write_text(junit, to_junit(report))
-    outputs.deliver(audit_document(report, again), audit_record(report))
+    if markdown:
+        write_text(markdown, to_markdown(document))
+    outputs.deliver(document, audit_record(report))
     exit_with(report.verdict)
 
 

@@ -19,7 +19,16 @@ _MARKS = {
     Verdict.PASS: ("#059669", "o"),
     Verdict.INCONCLUSIVE: ("#d97706", "s"),
     Verdict.FAIL: ("#dc2626", "X"),
+    Verdict.KNOWN: ("#64748b", "X"),
 }
+_COUNTED = {
+    "Passed": Verdict.PASS,
+    "Failed": Verdict.FAIL,
+    "Known": Verdict.KNOWN,
+    "Unsure": Verdict.INCONCLUSIVE,
+}
+_TRAITS_SHOWN = 12
+_JUDGED = (Verdict.PASS, Verdict.FAIL, Verdict.KNOWN)
 _LABELLED_CELLS = 8  # a matrix with no longer side has its numbers written in
 
 
@@ -32,32 +41,84 @@ def audit_document(report: Report, command: Sequence[str] = ()) -> Document:
         report.verdict,
         summarise(report),
     )
+    add_failures(document, report.failures, command)  # what is new comes first
+    if report.known:
+        document.heading("Known failures")
+    for known in sorted(report.known, key=lambda known: not known.fixed):
+        document.text(str(known))
+
+    counts = ["Passed", "Failed", *["Known"] * bool(report.known), "Unsure"]
     rows = [
-        [c.name, badge(c.verdict), c.passed, c.failed, c.inconclusive, _about(c)]
+        [
+            c.name,
+            badge(c.verdict),
+            c.passed,
+            c.failed,
+            *[c.known] * bool(report.known),
+            c.inconclusive,
+            _about(c),
+        ]
         for c in report.checks
     ]
-    document.table(["Check", "Verdict", "Passed", "Failed", "Unsure", "About"], rows)
+    document.heading("Checks").table(["Check", "Verdict", *counts, "About"], rows)
+    _add_traits(document, report, counts)
+    if report.gaps_in_coverage:
+        document.heading("Not covered")
+    for sentence in report.gaps_in_coverage:
+        document.text(sentence)
     for note in report.notes:
         document.note(note)
     add_gap_plot(document, report, "Gap by instance family")
-    add_failures(document, report.failures, command)
     return document
+
+
+def _add_traits(document: Document, report: Report, counts: Sequence[str]) -> None:
+    """Add a table by trait, with the worst first, and the rest of those that passed in one row."""
+    by_trait: dict[str, list[Record]] = {}
+    for record in report.records:
+        for trait in dict.fromkeys([record.family, *record.traits]):
+            by_trait.setdefault(trait, []).append(record)
+
+    def badness(trait: str) -> list[float]:
+        records = by_trait[trait]
+        shares = [np.mean([r.verdict == _COUNTED[name] for r in records]) for name in counts[1:]]
+        return [*map(float, shares), max(record.gap or 0.0 for record in records)]
+
+    def row(name: str, records: Sequence[Record]) -> list[object]:
+        gap = max((record.gap for record in records if record.gap is not None), default=None)
+        return [
+            name,
+            *(sum(r.verdict == _COUNTED[n] for r in records) for n in counts),
+            number(gap, ".1e"),
+        ]
+
+    ranked = sorted(by_trait, key=badness, reverse=True)
+    rows = [row(trait, by_trait[trait]) for trait in ranked[:_TRAITS_SHOWN]]
+    if rest := ranked[_TRAITS_SHOWN:]:
+        others = {id(record): record for trait in rest for record in by_trait[trait]}
+        rows.append(row(f"{len(rest)} others", list(others.values())))
+    if rows:
+        caption = "The worst come first. An instance counts under each of its traits."
+        document.heading("Instances by trait").table(["Trait", *counts, "Worst gap"], rows, caption)
 
 
 def summarise(report: Report) -> str:
     """Return the sentence that stands beside the verdict."""
     named = {v: [check.name for check in report.checks if check.verdict == v] for v in Verdict}
+    fixed = sum(known.fixed for known in report.known)
+    known = f" {count(len(report.known) - fixed, 'known failure')}." * (len(report.known) > fixed)
+    known += f" {count(fixed, 'known failure')} fixed: accept again to record that." * bool(fixed)
     if report.verdict == Verdict.FAIL:
         failed = named[Verdict.FAIL]
         hint = next((f" {failure.hint}" for failure in report.failures if failure.hint), "")
-        return f"{count(len(failed), 'check')} failed: {', '.join(failed)}.{hint}"
+        return f"{count(len(failed), 'check')} failed: {', '.join(failed)}.{hint}{known}"
     if report.verdict == Verdict.PASS:
         skipped = f", {len(named[Verdict.SKIPPED])} skipped" if named[Verdict.SKIPPED] else ""
         passed = count(len(named[Verdict.PASS]), "check")
-        return f"{passed} passed on {count(len(report.records), 'instance')}{skipped}."
+        return f"{passed} passed on {count(len(report.records), 'instance')}{skipped}.{known}"
     if unsure := named[Verdict.INCONCLUSIVE]:
-        return f"No fault was found, but the judge could not decide {', '.join(unsure)}."
-    return "No fault was found, but too little was checked for a pass."
+        return f"No fault was found, but the judge could not decide {', '.join(unsure)}.{known}"
+    return f"No fault was found, but too little was checked for a pass.{known}"
 
 
 def add_gap_plot(document: Document, report: Report, heading: str) -> None:
@@ -66,7 +127,7 @@ def add_gap_plot(document: Document, report: Report, heading: str) -> None:
     if families := list(dict.fromkeys(record.family for record in worst_first)):
         document.heading(heading).figure(
             partial(_draw_gaps, report.records, families, report.tol),
-            "Each mark is an instance: how far the answer's objective lies above the best checked "
+            "Each mark is an instance: how far the answer's objective lies above the best proved "
             f"bound, relatively. Gaps under {_GAP_FLOOR:g} are drawn there. A failure to the left "
             "of the tolerance broke a check other than optimality.",
             (9.0, 1.2 + 0.24 * len(families)),
@@ -83,10 +144,12 @@ def add_failures(
         document.heading(f"Counterexample for {failure.check}").text(finding)
         if output:
             document.code(output)
+        if failure.needs:
+            document.text(f"It needs {' and '.join(failure.needs)}.")
         parts = [
             _listing(f"Instance, of the family {failure.instance.family}", failure.instance.data),
             _listing("Returned", failure.point, failure.objective),
-            _listing("Better", failure.better_point, failure.better_objective),
+            _listing(failure.witness_title, failure.better_point, failure.better_objective),
         ]
         listing = "\n\n".join(filter(None, parts))
         first = listed.setdefault(listing, failure)
@@ -111,7 +174,7 @@ def audit_record(report: Report) -> dict[str, Any]:
 
 def _about(check: CheckResult) -> str:
     """Return what the check asks, or why it was skipped or inconclusive."""
-    return check.description if check.verdict in (Verdict.PASS, Verdict.FAIL) else check.note
+    return check.description if check.verdict in _JUDGED else check.note
 
 
 def _listing(title: str, values: Mapping[str, Any] | None, objective: float | None = None) -> str:
@@ -153,12 +216,16 @@ def _draw_gaps(
     axes.set_yticks(range(len(families)), families)
     unknown.set(xlim=(-0.5, 0.5), xticks=[], xlabel="unknown", visible=not known.all())
     unknown.tick_params(left=False)
-    figure.legend(loc="outside upper right", ncols=4)
+    figure.legend(loc="outside upper right", ncols=5)
 
 
 def _panels(failure: Failure) -> list[tuple[str, Any, float]]:
     """Return the title, the matrix and the colour scale of the largest array of each part."""
-    parts = {"": failure.instance.data, "returned ": failure.point, "better ": failure.better_point}
+    parts = {
+        "": failure.instance.data,
+        "returned ": failure.point,
+        f"{failure.witness_title.lower()} ": failure.better_point,
+    }
     largest = {}
     for title, values in parts.items():
         if values:

@@ -165,6 +165,19 @@ class Document:
         """
         return self._add(Plot(draw, printable(caption), size))
 
+    def without_plots(self) -> list[Words | Facts | Table]:
+        """Return the blocks but for the plots, and the headings that would then stand alone."""
+        kept: list[Words | Facts | Table] = []
+        for block in reversed(self.blocks):
+            empty = _is_heading(block) and (not kept or _is_heading(kept[-1]))
+            if not (isinstance(block, Plot) or empty):
+                kept.append(block)
+        return kept[::-1]
+
     def _add(self, block: Block) -> Self:
         self.blocks.append(block)
         return self
+
+
+def _is_heading(block: object) -> bool:
+    return isinstance(block, Words) and block.kind == "heading"

@@ -1,5 +1,6 @@
 """An audit as JUnit XML, which CI systems show as one test a check."""
 
+from itertools import groupby
 from xml.etree import ElementTree
 
 from mossart_opt.audit.results import Report, Verdict
@@ -7,7 +8,12 @@ from mossart_opt.report.audit import summarise
 from mossart_opt.report.document import printable
 
 # JUnit has no "inconclusive". As an error it stays apart from a failure, and is never green.
-_TAGS = {Verdict.FAIL: "failure", Verdict.INCONCLUSIVE: "error", Verdict.SKIPPED: "skipped"}
+_TAGS = {
+    Verdict.FAIL: "failure",
+    Verdict.INCONCLUSIVE: "error",
+    Verdict.SKIPPED: "skipped",
+    Verdict.KNOWN: "skipped",
+}
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -19,15 +25,32 @@ def to_junit(report: Report) -> str:
     for name in ("model", "seed", "tol"):
         _add(properties, "property", name=name, value=str(getattr(report, name)))
 
-    details = {failure.check: str(failure) for failure in report.failures}
+    details = {
+        check: "\n\n".join(map(str, failures))
+        for check, failures in groupby(report.failures, lambda failure: failure.check)
+    }
     cases = [(check.name, check.verdict, check.note) for check in report.checks]
+    # Each known failure is a case of its own, so that it shows beside a new one of the same check.
+    for place, known in enumerate(report.known, 1):
+        state = Verdict.PASS if known.fixed else Verdict.KNOWN
+        cases.append(
+            (f"{known.check} ({'fixed' if known.fixed else 'known'} {place})", state, str(known))
+        )
     if report.verdict == Verdict.INCONCLUSIVE and all(v != report.verdict for _, v, _ in cases):
         cases.append(("complete", report.verdict, summarise(report)))
     for name, verdict, note in cases:
         case = _add(suite, "testcase", classname=f"mossart.audit.{report.model}", name=name)
         if verdict in _TAGS:
-            _add(case, _TAGS[verdict], details.get(name, note), message=note.partition("\n")[0])
-    _add(suite, "system-out", "\n".join(report.notes))
+            outcome = _add(
+                case, _TAGS[verdict], details.get(name, note), message=note.partition("\n")[0]
+            )
+            if verdict == Verdict.KNOWN:
+                outcome.set("type", "pytest.xfail")
+    _add(
+        suite,
+        "system-out",
+        "\n".join([*report.notes, *report.gaps_in_coverage, *map(str, report.known)]),
+    )
 
     suite.set("tests", str(len(cases)))
     for attribute, tag in _COUNTS.items():

@@ -12,7 +12,6 @@ from mossart_opt.report.document import (
     Cell,
     Document,
     Facts,
-    Plot,
     Table,
     Words,
     badge,
@@ -32,7 +31,7 @@ def _parts(document: Document) -> Iterator[RenderableType]:
     yield Text(printable(document.title), "bold")
     if document.subtitle:
         yield Text(printable(document.subtitle), "dim")
-    for block in _without_plots(document):
+    for block in document.without_plots():
         yield Text()
         if isinstance(block, Words) and block.kind == "code":
             # A command that is broken into lines cannot be pasted.
@@ -48,20 +47,6 @@ def _parts(document: Document) -> Iterator[RenderableType]:
     if document.verdict or document.summary:
         yield Text()
         yield _verdict(document)
-
-
-def _without_plots(document: Document) -> list[Words | Facts | Table]:
-    """Drop the plots, and the headings that this leaves with nothing under them."""
-    kept: list[Words | Facts | Table] = []
-    for block in reversed(document.blocks):
-        empty = _is_heading(block) and (not kept or _is_heading(kept[-1]))
-        if not (isinstance(block, Plot) or empty):
-            kept.append(block)
-    return kept[::-1]
-
-
-def _is_heading(block: object) -> bool:
-    return isinstance(block, Words) and block.kind == "heading"
 
 
 def _text(cell: Cell) -> Text:

@@ -54,16 +54,15 @@ def only_on_drawn(change):
 
 def test_every_check_applies_to_a_solver_that_reports_everything():
     report = audit(solve, weighted=True, **QUICK)
-    assert {check.name: check.verdict for check in report.checks} == dict.fromkeys(
-        check_names(as_model(Formulation(), weighted=True)), "pass"
-    )
+    expected = dict.fromkeys(check_names(as_model(Formulation(), weighted=True)), "pass")
+    assert {check.name: check.verdict for check in report.checks} == expected | {"point": "skipped"}
 
 
 @pytest.mark.parametrize(
     ("check", "solver", "message"),
     [
         ("runs", lambda features, lam: 1 / 0, "ZeroDivisionError"),
-        ("runs", lambda features, lam: sys.exit(0), "SystemExit"),
+        ("runs", lambda features, lam: sys.exit(0), "sys.exit"),
         ("inputs", lambda features, lam: features.fill(7), "changed its argument features"),
         ("answer", lambda features, lam: None, "returned no theta"),
         ("answer", lambda features, lam: "theta", "not an array of real numbers"),
@@ -102,16 +101,35 @@ def test_beyond_the_reach_of_cvxpy_only_a_dual_point_passes(slip, verdict):
     assert (report.verdict, report.records[0].shape) == (verdict, (5000, 6))
 
 
+def test_a_function_that_is_wrong_at_a_smaller_lam_is_not_blamed_for_its_state():
+    drawn = set()
+    audit(lambda features, lam: drawn.add(lam), checks=["runs"], **QUICK)
+
+    def solver(features, lam):
+        return right(features, lam) * (0.5 if 4 * lam in drawn else 1)
+
+    (failure,) = audit(solver, checks=["optimality", "sequence"], **QUICK).failures
+    assert (failure.check, 4 * failure.instance.lam in drawn) == ("optimality", True)
+    assert failure.objective > failure.better_objective
+
+
+def test_a_tensor_that_requires_a_gradient_is_an_answer():
+    torch = pytest.importorskip("torch")
+    report = audit(lambda f, lam: torch.tensor(right(f, lam), requires_grad=True), **QUICK)
+    assert report.verdict == "pass"
+
+
 def test_feasibility_comes_before_optimality():
     report = audit(right, Formulation(affine=True), fail_fast=True, **QUICK)
     assert [failure.check for failure in report.failures] == ["feasibility"]
     assert report.failures[0].better_point["theta"].sum(axis=0) == pytest.approx(1)
+    assert ("feasibility",) in [record.checks for record in report.records]
 
 
 def test_cvxpy_is_consulted_even_if_a_dual_point_seems_to_prove_the_answer(monkeypatch):
     model = as_model(Formulation())
     judge = type(model.judge({"features": np.ones((1, 1)), "lam": 1.0}))
-    monkeypatch.setattr(judge, "lower_bound", lambda self, duals: duals["dual"].max())
+    monkeypatch.setattr(judge, "proved_by", lambda self, duals: duals["dual"].max())
 
     def solver(features, lam):
         theta = np.eye(len(features))

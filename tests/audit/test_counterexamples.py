@@ -24,6 +24,18 @@ def test_the_committed_sample_opens_and_replays():
     assert failure.better_objective == pytest.approx(1.04**0.5)
 
 
+def test_a_sample_of_version_2_replays_in_its_form():
+    def truncating(point, lam):
+        answer = np.empty_like(point)
+        answer[:] = point - point.clip(-lam, lam)
+        return answer
+
+    path = SAMPLE.with_name("counterexample-v2.npz")
+    assert "integers" in load_counterexample(path).instance.traits
+    assert replay(truncating, path).verdict == "fail"
+    assert replay(lambda point, lam: truncating(1.0 * point, lam), path).verdict == "pass"
+
+
 def test_a_failure_is_saved_and_tried_first_next_time(tmp_path):
     folder = tmp_path / "new" / "cases"
     (failure,) = audit(transposed, cases=folder, **QUICK).failures
@@ -35,9 +47,9 @@ def test_a_failure_is_saved_and_tried_first_next_time(tmp_path):
         return solve(features, lam)
 
     report = audit(fixed, cases=folder, seed=5, **QUICK)
-    assert (report.verdict, len(report.records)) == ("pass", 3)
+    assert (report.verdict, len(report.records)) == ("pass", 1 + 3)
     np.testing.assert_equal(seen[0], (failure.instance.features, failure.instance.lam))
-    assert len(audit(solve, cases=folder, weighted=True, **QUICK).records) == 2
+    assert len(audit(solve, cases=folder, weighted=True, **QUICK).records) == 3
 
 
 def test_the_file_names_its_model(tmp_path):

@@ -5,8 +5,9 @@ import pytest
 
 from mossart_opt import Formulation, solve
 from mossart_opt.audit import Instance, as_model, audit
-from mossart_opt.audit.trial import Bench, Trial
-from mossart_opt.reference import conic
+from mossart_opt.audit.candidate import FunctionSolver
+from mossart_opt.audit.judging.trial import Setup, Trial
+from mossart_opt.reference.proof import approximation
 
 EIGHT_DECADES = {"examples": 8, "families": ["scaled-columns"], "checks": ["optimality"]}
 
@@ -17,8 +18,7 @@ def point_only(features, lam):
 
 @pytest.fixture
 def _reference_gives_up(monkeypatch):
-    for solver, limit in [("CLARABEL", "max_iter"), ("SCS", "max_iters"), ("OSQP", "max_iter")]:
-        monkeypatch.setitem(conic.SETTINGS, solver, {limit: 1})
+    monkeypatch.setattr(approximation, "approximate", lambda program, units: None)
 
 
 def test_columns_over_eight_decades_are_judged():
@@ -48,6 +48,8 @@ def test_nan_that_says_optimal_fails():
     ("theta", "verdict"), [(np.eye(2), "pass"), (np.full((2, 2), 0.5), "inconclusive")]
 )
 def test_near_the_rank_threshold_a_tiny_violation_decides_nothing(theta, verdict):
-    bench = Bench(lambda features, lam: theta, as_model(Formulation("exact")), 1e-3, 1e-6)
-    trial = Trial(bench, Instance({"features": np.array([[1, 0], [1, 1e-8]]), "lam": 1.0}, ""))
+    setup = Setup(
+        FunctionSolver(lambda features, lam: theta), as_model(Formulation("exact")), 1e-3, 1e-6
+    )
+    trial = Trial(setup, Instance({"features": np.array([[1, 0], [1, 1e-8]]), "lam": 1.0}, ""))
     assert trial.optimality.verdict == verdict

@@ -1,53 +1,68 @@
-from dataclasses import replace
+"""The models that ship, and models from a signature alone."""
+
+from random import Random
 
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import strategies as st
+import scipy.optimize
 
-from benchmarks.audit_third_party import PEERS
-from examples import custom_model
-from examples.custom_model import NNLS
-from mossart_opt import InputError
-from mossart_opt.audit import Invariance, Model, audit, model_named
-from mossart_opt.audit.drawing import draw
-from mossart_opt.reference import conic
+from examples.zoo import exact
+from mossart_opt.audit import MODEL_NAMES, Model, audit, model_named
+from mossart_opt.reference import bound_optimum
 
-STANDARD = ["lasso", "multitask-lasso", "svm", "svm-no-intercept"]
+FEW = {"examples": 1, "large": 25}
+PLAIN = {"examples": 12, "families": ["typical"], "large": 25}
 
 
-def test_a_model_in_a_few_lines_passes_a_right_solver():
-    report = audit(custom_model.solver, NNLS, examples=30)
-    assert report.verdict == "pass"
-    assert "two solvers that agree" in report.notes[0]
-    assert report.check("large").note == "The model plants no optimum."
-
-
-@pytest.mark.parametrize(("floor", "check"), [(-np.inf, "feasibility"), (0, "optimality")])
-def test_hypothesis_shrinks_within_the_strategy(floor, check):
-    def clipped(matrix, target):
-        return np.linalg.lstsq(matrix, target)[0].clip(floor)
-
-    failure = audit(clipped, NNLS, examples=30, fail_fast=True).failures[0]
-    assert (failure.check, failure.instance.matrix.size <= 4) == (check, True)
-    assert failure.better_point["x"].min() >= -1e-11
-
-
-def test_one_solver_alone_is_no_bound(monkeypatch):
-    monkeypatch.setitem(conic.SETTINGS, "SCS", {"max_iters": 1})
-    monkeypatch.setitem(conic.SETTINGS, "OSQP", {"max_iter": 1})
-    assert audit(custom_model.solver, NNLS, examples=10).verdict == "inconclusive"
-
-
-def test_a_false_invariance_is_not_blamed_on_the_solver():
-    false = Invariance(
-        "twice", "twice the target", lambda d, _: (d | {"target": 2 * d["target"]}, 2)
+@pytest.mark.parametrize("name", exact.SOLVERS)
+def test_a_right_solver_passes_and_one_that_is_3_percent_off_fails(name):
+    solver = exact.SOLVERS[name]
+    report = audit(solver, name, **FEW)
+    assert {record.verdict for record in report.records} == {"pass"}, report
+    assert (
+        audit(lambda *data: 0.97 * solver(*data), name, fail_fast=True, **PLAIN).verdict == "fail"
     )
-    report = audit(
-        custom_model.solver, replace(NNLS, invariances=[false]), checks=["twice"], examples=10
+
+
+@pytest.mark.parametrize("name", [name for name in MODEL_NAMES if model_named(name).dual])
+def test_the_declared_duals_and_the_invariances_are_true(name):
+    model, rng = model_named(name), np.random.default_rng(0)
+    data = model.generator.draw(Random(0), "duplicates", ())[1].data
+    optimum = bound_optimum(model.problem(**data)).upper
+    assert bound_optimum(model.dual(**data)).lower == pytest.approx(optimum, rel=1e-5)
+    for invariance in model.invariances:
+        changed, factor = invariance.transform(data, rng)
+        assert bound_optimum(model.problem(**changed)).upper == pytest.approx(
+            factor * optimum, rel=1e-5
+        )
+
+
+def soft(point, cut):
+    return point - np.clip(point, -cut, cut)
+
+
+def test_a_threshold_3_percent_off_fails_by_its_point_alone():
+    report = audit(lambda point, lam: soft(point, 1.03 * lam), "prox-l1", fail_fast=True, **PLAIN)
+    assert [failure.check for failure in report.failures] == ["point"]
+
+
+@pytest.mark.parametrize(
+    ("objective", "unique"),
+    [
+        (lambda x, v: cp.norm(x - v), True),
+        (lambda x, v: cp.norm(x - v) ** 2 / 3 + cp.norm1(x), True),
+        (lambda x, v: cp.sum(0.5 * (x - v) ** 2), True),
+        (lambda x, v: cp.quad_form(x, np.eye(len(v)) + 1) - v @ x, True),
+        (lambda x, v: cp.norm1(x - v), False),
+        (lambda x, v: cp.square(cp.sum(x - v)), False),
+    ],
+)
+def test_strong_convexity_is_recognised(objective, unique):
+    model = Model(
+        "own", lambda v: cp.Problem(cp.Minimize(objective(cp.Variable(len(v)), v))), axes={"v": "n"}
     )
-    assert report.verdict == "inconclusive"
-    assert "does not have this invariance" in report.check("twice").note
+    assert (model.judge(model.example).curvature is not None) == unique
 
 
 def test_matrix_variables_an_equality_and_a_maximum():
@@ -57,58 +72,51 @@ def test_matrix_variables_an_equality_and_a_maximum():
         return cp.Problem(cp.Maximize(gain), [low + rest == matrix])
 
     def solver(matrix, cut=1.0):
-        left, values, right = np.linalg.svd(matrix, full_matrices=False)
-        low = left * (values - cut).clip(0) @ right
+        low = exact.prox_nuclear(matrix, cut)
         return {"low": low, "rest": matrix - low}
 
-    seeds = st.integers(0, 999).map(np.random.default_rng)
-    matrices = seeds.map(lambda rng: {"matrix": rng.normal(size=rng.integers(2, 4, 2))})
-    model = Model("denoising", problem, matrices, axes={"matrix": "mn"})
+    model = Model("denoising", problem, axes={"matrix": "mn"})
     assert model.variables == ("low", "rest")
-    assert audit(solver, model, examples=6).verdict == "pass"
-    failure = audit(lambda matrix: solver(matrix, 0.5), model, examples=3).failures[0]
+    assert audit(solver, model, **PLAIN).verdict == "pass"
+    failure = audit(lambda matrix: solver(matrix, 0.5), model, fail_fast=True, **PLAIN).failures[0]
     assert failure.instance.matrix.shape == (1, 1)
     assert failure.objective < failure.better_objective < 0
 
 
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"instances": custom_model.instances}, "Call a @st.composite"),
-        ({"instances": st.just([1, 2])}, "dict of arrays"),
-        ({"instances": st.just({"matrix": [[np.nan]], "target": [1]})}, "finite"),
-        ({"instances": st.just({"a": [[1]], "b": [1]})}, "by name"),
-        ({"instances": st.nothing()}, "no instance"),
-    ],
-)
-def test_an_unfit_model_is_refused(changes, message):
-    with pytest.raises(InputError, match=message):
-        audit(custom_model.solver, replace(NNLS, **changes), examples=1)
+def test_entropic_transport_is_decided():
+    def sinkhorn(sources, sinks, costs, lam):
+        logs, shift = -costs / lam, np.zeros(len(sinks))
+        for _ in range(3000):
+            rows = np.log(sources) - scipy.special.logsumexp(logs + shift, axis=1)
+            shift = np.log(sinks) - scipy.special.logsumexp(logs + rows[:, None], axis=0)
+            plan = np.exp(logs + rows[:, None] + shift)
+            if abs(plan.sum(axis=1) - sources).max() < 1e-9:
+                break
+        return plan
+
+    options = {
+        "families": ["above-lambda-max", "zero-entries"],
+        "examples": 6,
+        "checks": ["optimality"],
+    }
+    assert audit(sinkhorn, "entropic-transport", **options).verdict == "pass"
 
 
-@pytest.mark.parametrize("name", STANDARD)
-def test_the_shipped_duals_close_the_gap_and_the_invariances_hold(name):
-    model, rng = model_named(name), np.random.default_rng(0)
-    for family in ("typical", "duplicates", "tiny-scale", "small-lambda"):
-        (data,) = draw(model.families[family], 1, 0)
-        found = model.judge(data).solve(1e-6)
-        assert found.lower_bound == pytest.approx(found.objective, rel=1e-5, abs=0)
-        for invariance in model.invariances:
-            changed, factor = invariance.transform(data, rng)
-            optimum = model.judge(changed).solve(1e-6).objective
-            assert optimum == pytest.approx(factor * found.objective, rel=1e-5, abs=0)
+def test_a_shrunk_transport_failure_stays_feasible(tmp_path):
+    def wrong(sources, sinks, costs):
+        return exact.transport(sources, sinks, costs if len(costs) < 3 else -costs)
+
+    (failure,) = audit(wrong, "transport", cases=tmp_path, fail_fast=True, **PLAIN).failures
+    assert (failure.check, len(failure.instance.costs)) == ("optimality", 3)
+    assert audit(exact.transport, "transport", cases=tmp_path, **PLAIN).verdict == "pass"
 
 
-@pytest.mark.parametrize("name", STANDARD)
-def test_the_planted_optimum_is_one(name):
-    model = model_named(name)
-    data, optimum = model.planted(np.random.default_rng(0), 300)
-    found = model.judge(data).solve(1e-9, optimum)
-    assert found.lower_bound == pytest.approx(found.objective, rel=1e-9)
-
-
-def test_scikit_learn_passes_where_it_solves_the_same_problem():
-    options = {"families": ["typical"], "examples": 8, "large": 60}
-    assert audit(*PEERS["Lasso, tol=1e-10"], **options).verdict == "pass"
-    # LinearSVC penalises its intercept, which the textbook's SVM does not.
-    assert audit(*PEERS["LinearSVC"], checks=["optimality"], **options).verdict == "fail"
+def test_data_outside_a_signatures_domain_convict_nobody():
+    box = Model(
+        "box",
+        model_named("project-box").problem,
+        axes=dict.fromkeys(["point", "lower", "upper"], "n"),
+    )
+    report = audit(exact.project_box, box, examples=40, families=["typical", "one-sample"])
+    assert report.verdict == "pass"
+    assert report.check("optimality").passed < report.check("runs").passed

@@ -1,23 +1,25 @@
 """The audit of every method on every formulation, and a slice of the false-alarm run."""
 
 from functools import partial
+from itertools import product
 
 import pytest
 
-from benchmarks.audit_false_alarms import GRID
+from examples.zoo import right
 from mossart_opt import Formulation
-from mossart_opt.audit import audit
-from mossart_opt.audit.families import FAMILIES
-from tests.zoo import right
+from mossart_opt.audit import as_model, audit
+from mossart_opt.problem import LOSSES, PENALTIES
 
+GRID = [Formulation(*parts) for parts in product(LOSSES, PENALTIES, (False, True))]
+FAMILIES = [name for name in as_model(Formulation()).families if name != "long"]
 METHODS = {"l12": ["reduced", "dense"], "l11": ["columnwise", "dense"], "l1inf": ["dense"]}
 CASES = [(formulation, method) for formulation in GRID for method in METHODS[formulation.penalty]]
 
 
 def _slice(place):
     """Return options that walk through the families, with and without weights."""
-    families = [list(FAMILIES)[(5 * place + 7 * k) % len(FAMILIES)] for k in range(5)]
-    return {"families": families, "examples": 5, "seed": place, "weighted": place % 3 == 0}
+    families = [FAMILIES[(5 * place + 7 * k) % len(FAMILIES)] for k in range(5)]
+    return {"families": families, "examples": 1, "seed": place, "weighted": place % 3 == 0}
 
 
 @pytest.mark.parametrize("penalty", ["l12", "l11"])

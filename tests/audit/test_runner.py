@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from mossart_opt import Formulation, InputError, solve
-from mossart_opt.audit import Verdict, audit, runner
-from mossart_opt.audit.families import FAMILIES
+from mossart_opt.audit import Verdict, as_model, audit
+from mossart_opt.audit.session import Session
 from mossart_opt.audit.tally import tally
 from mossart_opt.reference import objective_of
 
+FAMILIES = [name for name in as_model(Formulation()).families if name != "long"]
 QUICK = {"examples": 4, "families": ["typical"], "large": 50}
 
 
@@ -20,7 +21,9 @@ def drawn(**options):
 
 def test_every_family_is_tried_however_few_the_examples():
     stages = []
-    report = audit(solve, examples=1, large=50, callback=lambda *told: stages.append(told))
+    report = audit(
+        solve, examples=1, large=50, families=FAMILIES, callback=lambda *told: stages.append(told)
+    )
     assert [record.family for record in report.records] == [*FAMILIES, "planted"]
     assert report.verdict == "pass"
     assert max(record.gap for record in report.records) <= 1e-4
@@ -31,7 +34,7 @@ def test_the_seed_decides_the_instances_and_nothing_is_written(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     options = {"examples": 20, "families": ["typical", "ties"]}
     first = drawn(seed=1, **options)
-    assert len(first) == 20
+    assert len(first) == 30
     assert first == drawn(seed=1, **options)
     assert len(set(first) & set(drawn(seed=2, **options))) < 3
     assert not list(tmp_path.iterdir())
@@ -41,6 +44,7 @@ def test_no_check_is_skipped_silently():
     report = audit(lambda f, lam: solve(f, lam).theta, skip=["large"], **QUICK | {"examples": 5})
     skipped = {check.name: check.note for check in report.checks if check.verdict == "skipped"}
     assert skipped == {
+        "point": "No minimiser was provably unique.",
         "status": "It reports no status.",
         "objective": "It reports no objective.",
         "dual": "It reports no dual or bound.",
@@ -52,13 +56,15 @@ def test_an_audit_in_which_nothing_applied_is_inconclusive():
     assert audit(lambda f, lam: None, checks=["status"], **QUICK).verdict == "inconclusive"
 
 
-@pytest.mark.parametrize(("calls", "verdict"), [(5, "inconclusive"), (30, "pass")])
+@pytest.mark.parametrize(("calls", "verdict"), [(5, "inconclusive"), (70, "pass")])
 def test_a_time_limit_passes_only_once_every_family_was_tried(monkeypatch, calls, verdict):
     clock = itertools.count()
-    monkeypatch.setattr(runner._Run, "seconds", lambda self: next(clock))
-    report = audit(solve, examples=52, checks=["optimality"], time_limit=calls - 0.5)
+    monkeypatch.setattr(Session, "seconds", lambda self: next(clock))
+    report = audit(
+        solve, examples=100, families=FAMILIES, checks=["optimality"], time_limit=calls - 0.5
+    )
     assert (len(report.records), report.verdict) == (calls, verdict)
-    assert "time limit" in report.notes[0]
+    assert "time limit" in report.notes[-1]
 
 
 @pytest.mark.parametrize(("unsure", "verdict"), [(5, "pass"), (6, "inconclusive")])
@@ -89,6 +95,8 @@ def test_a_failure_is_tiny_round_and_true():
         (lambda f, lam: solve(f, lam * len(f)), "for lam × the number of rows of features"),
         (lambda f, lam: solve(f, lam, Formulation(penalty="l11")), 'for penalty="l11"'),
         (lambda f, lam: np.ones((len(f), len(f))), None),
+        # On typical data this looks like the number of rows, but it does not on the witness.
+        (lambda f, lam: solve(f, lam * np.linalg.norm(f @ f.T, axis=1).max()), None),
     ],
 )
 def test_a_slip_of_convention_is_named(solver, hint):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from mossart_opt.audit.low_rank import LOW_RANK_MODELS
 
 from mossart_opt.audit import audit
-from mossart_opt.audit.low_rank import LOW_RANK_MODELS
 from mossart_opt.compressed import complete_matrix, recover_low_rank, robust_pca
 
 

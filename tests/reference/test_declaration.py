@@ -19,7 +19,6 @@ from mossart_opt.problem import (
 from mossart_opt.reference import (
     blocks,
     declare,
-    evaluate,
     lower_bound_of,
     objective_of,
     solve_reference,
@@ -76,7 +75,6 @@ def test_numpy_equals_cvxpy_for_any_storage_and_block_size(loss, penalty, cells)
 
     with (
         mock.patch.object(blocks, "CELLS_A_BLOCK", cells),
-        mock.patch.object(evaluate, "_CELLS_OF_WIDE_ROWS", cells),
     ):
         check()
 

@@ -2,5 +2,6 @@
 
 from mossart_opt.audit.external.command import CommandSolver
 from mossart_opt.audit.external.isolated import IsolatedSolver
+from mossart_opt.audit.external.process import DEFAULT_TIMEOUT
 
-__all__ = ["CommandSolver", "IsolatedSolver"]
+__all__ = ["DEFAULT_TIMEOUT", "CommandSolver", "IsolatedSolver"]

@@ -11,9 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from mossart_opt.audit.candidate import CandidateError, ChangedInputError
+from mossart_opt.audit.candidate import (
+    Adapter,
+    CandidateError,
+    CandidateRaisedError,
+    ChangedInputError,
+    Measures,
+    Reply,
+)
 from mossart_opt.audit.external.exchange import FORMATS
 from mossart_opt.audit.external.process import DEFAULT_TIMEOUT, Process
+from mossart_opt.audit.presentation import Presentation
 from mossart_opt.audit.results import Data
 from mossart_opt.problem import InputError, check_choice, check_positive
 
@@ -21,7 +29,7 @@ _PLACEHOLDERS = ("{input}", "{output}")
 _SHELL_OPERATORS = {"|", "||", "&", "&&", "<", ">", ">>", "2>", "2>&1"}
 
 
-class CommandSolver:
+class CommandSolver(Adapter):
     """Runs a program once for each instance, in the working folder and without a shell.
 
     Parameters
@@ -35,19 +43,23 @@ class CommandSolver:
         The seconds that one call may take.
     """
 
+    python, concurrent = False, True
+
     def __init__(
         self, command: str | Sequence[str], format: str = "json", timeout: float = DEFAULT_TIMEOUT
     ) -> None:
         check_choice("format", format, FORMATS)
         self.format, self.timeout = format, check_positive("timeout", timeout)
         self.words = _split(command) if isinstance(command, str) else list(map(str, command))
-        self.__name__ = command if isinstance(command, str) else shlex.join(self.words)
+        self._running: set[Process] = set()
+        self.name = command if isinstance(command, str) else shlex.join(self.words)
         _check_words(self.words)
         if not any(mark in word for word in self.words for mark in _PLACEHOLDERS):
             self.words += _PLACEHOLDERS
 
-    def __call__(self, **data: Any) -> Any:
-        """Return what the program wrote, or raise `CandidateError` with what it did wrong."""
+    def ask(  # noqa: D102
+        self, data: Data, shown: Presentation = Presentation(), measures: Measures = Measures()
+    ) -> Reply:
         with TemporaryDirectory(prefix="mossart-", ignore_cleanup_errors=True) as folder:
             instance = Path(folder, f"instance.{self.format}")
             answer = Path(folder, f"answer.{self.format}")
@@ -57,15 +69,27 @@ class CommandSolver:
                 word.replace("{input}", str(instance)).replace("{output}", str(answer))
                 for word in self.words
             ]
-            with closing(Process(words)) as process:
-                process.receive(self.timeout)
+            with closing(Process(words, usage=(usage := Path(folder, "usage")))) as process:
+                self._running.add(process)
+                try:
+                    process.receive(self.timeout)
+                finally:
+                    self._running.remove(process)
+                message = process.explain(f"It {process.ending}.")
+                if process.killed:
+                    raise CandidateError(message)
                 if process.status:
-                    raise CandidateError(process.explain(f"It {process.ending}."))
+                    raise CandidateRaisedError(message, f"status {process.status}", message)
             if not instance.is_file() or instance.read_bytes() != written:
                 raise ChangedInputError("It changed or removed its input file.")
             if not answer.is_file():
                 raise CandidateError(process.explain("It ended without writing its output file."))
-            return self._read(answer, data)
+            seconds, peak = usage.read_text(encoding="ascii").split()
+            return Reply(self._read(answer, data), float(seconds), int(peak) or None)
+
+    def interrupt(self) -> None:  # noqa: D102
+        for process in list(self._running):
+            process.kill()
 
     def _read(self, answer: Path, data: Data) -> Any:
         # Room for several square matrices over the longest axis, written out as text.

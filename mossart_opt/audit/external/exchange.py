@@ -1,6 +1,7 @@
 """Instances and answers as files that any language reads and writes."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,9 @@ class Format:
 
 def _write_json(path: Path, data: Data) -> None:
     plain = {name: np.asarray(value).tolist() for name, value in data.items()}
-    path.write_text(json.dumps(plain), encoding="utf-8")
+    # JSON has no infinity, but most parsers read a number that overflows as one.
+    text = re.sub(r"(?<=[\[ -])Infinity(?=[,\]}])", "1e999", json.dumps(plain))
+    path.write_text(text, encoding="utf-8")
 
 
 def _read_json(path: Path) -> Any:
@@ -48,9 +51,13 @@ def _write_mat(path: Path, data: Data) -> None:
 
 
 def _read_mat(path: Path) -> Any:
-    from scipy.io import loadmat
+    from scipy.io.matlab import MatlabOpaque, loadmat
 
-    return _tidy({k: v for k, v in loadmat(path).items() if not k.startswith("__")})
+    variables = loadmat(path)
+    # SciPy cannot read MATLAB's objects, of which a string in double quotes is one.
+    if any(isinstance(value, MatlabOpaque) for value in variables.values()):
+        raise ValueError("it holds an object, such as a string. Write text as char: 'optimal'")
+    return _tidy({k: v for k, v in variables.items() if not k.startswith("__")})
 
 
 def _tidy(reply: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
-"""Run a program, and leave none of its processes behind: ``python keeper.py PARENT PROGRAM ...``.
+"""Run a program, and leave none of its processes behind: ``python keeper.py PARENT USAGE PROGRAM``.
 
 On Linux the keeper adopts orphans, so it also finds a daemon that has left its process group. It
 ends the program if the audit itself is killed. It runs once a call, so it imports little.
+The program's seconds and peak resident bytes, or 0 if unknown, go to the file USAGE.
 """
 
 import os
@@ -42,25 +43,37 @@ def _sweep(group: int) -> None:
                 kill_descendants(os.getpid())
 
 
-def _keep(parent: int, program: list[str]) -> int:
+def _record(usage: str, started: float, peak: int) -> None:
+    with open(usage, "w", encoding="ascii") as file:  # noqa: PTH123
+        file.write(f"{time.perf_counter() - started} {peak}")
+
+
+def _keep(parent: int, usage: str, program: list[str]) -> int:
     """Return the program's exit status, or 128 plus the signal that killed it, as a shell does."""
     if sys.platform == "win32":
-        return subprocess.call(program)
+        started, status = time.perf_counter(), subprocess.call(program)
+        _record(usage, started, 0)
+        return status
     import ctypes
     import resource
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # shrinking a crash repeats it many times
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    started = time.perf_counter()
     try:
         child = subprocess.Popen(program, start_new_session=True)
     except OSError as error:
         sys.exit(f"{program[0]} could not be started: {error.strerror}")
     threading.Thread(target=_watch, args=(parent,), daemon=True).start()
     status = child.wait()
+    kilobytes = sys.platform != "darwin"
+    _record(
+        usage, started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024**kilobytes
+    )
     _sweep(child.pid)
     return status if status >= 0 else 128 - status
 
 
 if __name__ == "__main__":
-    os._exit(_keep(int(sys.argv[1]), sys.argv[2:]))
+    os._exit(_keep(int(sys.argv[1]), sys.argv[2], sys.argv[3:]))

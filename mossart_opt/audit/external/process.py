@@ -10,10 +10,12 @@ import threading
 import time
 from contextlib import suppress
 from enum import Enum, auto
+from pathlib import Path
 from typing import IO
 
 from mossart_opt.audit.candidate import CandidateError, CandidateTimeoutError
 from mossart_opt.audit.external import keeper
+from mossart_opt.audit.jobs import waiting
 
 DEFAULT_TIMEOUT = 120.0
 #: The bytes that one call may print. A verbose solver's log of 100,000 iterations is 10 MB.
@@ -21,7 +23,7 @@ OUTPUT_LIMIT = 32 * 2**20
 
 _TAIL_BYTES, _TAIL_LINES, _LINE_LENGTH = 2**15, 12, 200
 # In Python's report of a fatal signal, the frames below the candidate's and the list of modules.
-_NOISE = re.compile(r'\n  File "[^\n]*audit.candidate\.py", line \d+ in call\n.*', re.DOTALL)
+_NOISE = re.compile(r'\n  File "[^\n]*audit.candidate\.py", line \d+ in ask\n.*', re.DOTALL)
 
 
 class _Event(Enum):
@@ -39,11 +41,22 @@ class Process:
     talks : bool
         Whether its stdin and stdout carry lines of requests and replies. Otherwise stdin is empty
         and stdout counts as output, like stderr.
+    usage : Path, optional
+        A file for its seconds and its peak resident bytes, once it has ended.
     """
 
-    def __init__(self, program: list[str], *, talks: bool = False) -> None:
+    def __init__(
+        self, program: list[str], *, talks: bool = False, usage: Path | None = None
+    ) -> None:
         self._keeper = subprocess.Popen(
-            [sys.executable, "-P", keeper.__file__, str(os.getpid()), *program],
+            [
+                sys.executable,
+                "-P",
+                keeper.__file__,
+                str(os.getpid()),
+                str(usage or os.devnull),
+                *program,
+            ],
             stdin=subprocess.PIPE if talks else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if talks else subprocess.STDOUT,
@@ -73,7 +86,8 @@ class Process:
             If it hangs or floods its output.
         """
         try:
-            event = self._events.get(timeout=min(timeout, threading.TIMEOUT_MAX))
+            with waiting():
+                event = self._events.get(timeout=min(timeout, threading.TIMEOUT_MAX))
         except queue.Empty:
             raise CandidateTimeoutError(
                 self.explain(
@@ -93,9 +107,15 @@ class Process:
         return self._keeper.wait()
 
     @property
+    def killed(self) -> bool:
+        """Whether a program that has ended was killed by a signal."""
+        return self.status - 128 in set(signal.Signals)
+
+    @property
     def ending(self) -> str:
         """How a program that has ended did so, to follow "It"."""
-        if (number := self.status - 128) in set(signal.Signals):
+        if self.killed:
+            number = self.status - 128
             return f"was killed by {signal.Signals(number).name} ({signal.strsignal(number)})"
         return f"exited with status {self.status}"
 
@@ -104,6 +124,10 @@ class Process:
         output = _NOISE.sub("", self._tail.decode(errors="replace"))
         lines = [line[:_LINE_LENGTH] for line in output.strip().splitlines()[-_TAIL_LINES:]]
         return "\n".join([f"{finding} Its last output:", *lines]) if lines else finding
+
+    def kill(self) -> None:
+        """Kill the program, from any thread."""
+        keeper.kill_descendants(self._keeper.pid)
 
     def close(self, grace: float = 0.0) -> None:
         """End the program and every process that it started, after ``grace`` seconds to exit."""
@@ -115,7 +139,7 @@ class Process:
         finally:
             deadline = time.monotonic() + 2 * keeper.PATIENCE
             while self._keeper.poll() is None and time.monotonic() < deadline:
-                keeper.kill_descendants(self._keeper.pid)
+                self.kill()
                 with suppress(subprocess.TimeoutExpired):
                     self._keeper.wait(0.1)
             self._keeper.kill()

@@ -8,6 +8,7 @@ import time
 import numpy as np
 import psutil
 import pytest
+from scipy.io.matlab import MatlabOpaque
 
 from mossart_opt.audit.candidate import CandidateError, CandidateTimeoutError, ChangedInputError
 from mossart_opt.audit.external import CommandSolver
@@ -51,6 +52,19 @@ def test_an_answer_as_r_writes_it_is_read():
     text = '\ufeff{"theta": [[1]], "status": ["optimal"], "dual": {}, "objective": []}'
     reply = CommandSolver(program(f"open(dst, 'wb').write({text.encode()!r})"))(**DATA)
     assert reply == {"theta": [[1]], "status": "optimal"}
+
+
+def test_a_matlab_string_is_refused_with_the_remedy(tmp_path, monkeypatch):
+    status = MatlabOpaque(np.zeros(1, dtype=[("s0", object)]))
+    monkeypatch.setattr("scipy.io.matlab.loadmat", lambda path: {"theta": 1, "None": status})
+    with pytest.raises(CandidateError, match="Write text as char"):
+        CommandSolver(program("open(dst, 'w')"), "mat")(**DATA)
+
+
+def test_an_infinite_bound_goes_as_valid_json():
+    source = "h = json.load(open(src), parse_constant=int)['h']\n"
+    source += "json.dump(h == [-1e999, 1e999], open(dst, 'w'))"
+    assert CommandSolver(program(source))(h=np.array([-np.inf, np.inf])) is True
 
 
 def test_words_reach_the_program_untouched_by_any_shell():

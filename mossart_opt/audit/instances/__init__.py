@@ -1,0 +1,1 @@
+"""Hard instances from a model's signature alone. Start at `generator`."""

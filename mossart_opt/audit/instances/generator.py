@@ -1,0 +1,363 @@
+"""The one generator of instances: traits, sizes and a seed make a plan, and a plan makes data.
+
+In the search, and in `Generator.strategy`, Hypothesis makes a plan's choices, so it can vary and
+shrink them. For the fixed sample a seeded ``random.Random`` does, so that the sample outlives any
+release of Hypothesis.
+Entries come from NumPy's ``RandomState``, whose streams are frozen.
+"""
+
+import math
+import zlib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from hypothesis import strategies as st
+from numpy.random import RandomState
+
+from mossart_opt.audit.instances.signature import (
+    SQUARE_KINDS,
+    UNITLESS_KINDS,
+    Datum,
+    Signature,
+    to_kind,
+)
+from mossart_opt.audit.instances.traits import (
+    SUITE,
+    TRAITS,
+    Stage,
+    compatible,
+    power_of_two,
+    snap,
+)
+from mossart_opt.audit.instances.weights import Law, find_law, size_of
+from mossart_opt.audit.results import Data, Instance
+from mossart_opt.problem import Floats
+
+#: No axis of a small instance is longer than this.
+SHORT = 12
+LONGEST = 4100
+DEFAULT_BUDGET = 60_000
+#: Besides its family, an instance is long this often, and has this many more traits on average.
+_LONG_SHARE, _MORE_TRAITS = 0.3, 1.6
+_TRIES = 12
+
+
+class Source(Protocol):
+    """Where a plan's choices come from, such as a ``random.Random``."""
+
+    def random(self) -> float:
+        """Return a number in [0, 1)."""
+
+
+@dataclass(frozen=True)
+class _HypothesisSource:
+    """Its numbers are uniform, as those of ``st.floats`` are not, and shrink towards 0."""
+
+    draw: st.DrawFn
+
+    def random(self) -> float:
+        return int.from_bytes(self.draw(st.binary(min_size=3, max_size=3))) / 2**24
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that decides an instance. Its ``family`` is the trait that it was drawn for."""
+
+    family: str
+    traits: tuple[str, ...]
+    sizes: Mapping[str, int]
+    seed: int
+    #: A factor on every array that has a unit.
+    unit: float = 1.0
+
+    def random(self, *purpose: str) -> RandomState:
+        """Return a stream for one purpose, which adding or dropping another trait leaves alone."""
+        return RandomState([self.seed, zlib.crc32(" ".join(purpose).encode())])
+
+    @property
+    def ratio(self) -> float:
+        """The share of λ_max at which to solve."""
+        ranges = [TRAITS[name].decades for name in self.traits if TRAITS[name].decades]
+        near, far = (ranges[-1] if ranges else None) or (-0.1, -2.5)
+        return float(10 ** (near + (far - near) * self.random("ratio").random_sample() ** 2))
+
+
+#: Adjusts generated arrays, for instance to plant a feasible point, and may set the weights.
+Finish = Callable[[dict[str, Any], Plan], Data]
+
+
+@dataclass(frozen=True, eq=False)
+class Generator:
+    """Instances for one signature.
+
+    Attributes
+    ----------
+    problem : callable
+        Takes the data by name. It may reject them by raising, and others are then drawn.
+    cost : callable
+        The cost of judging some data, in the units of `cost_of`.
+    extra : collection of str
+        The traits that apply only because the model says so.
+    """
+
+    signature: Signature
+    problem: Callable[..., Any]
+    cost: Callable[[Data], float]
+    finish: Finish | None = None
+    extra: Collection[str] = ()
+
+    def traits(self, suite: int = SUITE) -> list[str]:
+        """Return the traits that apply to this signature."""
+        data, letters = self.signature.data, self.signature.letters
+        has_matrix = any(len(datum.letters) > 1 for datum in data)
+        applies = dict.fromkeys(["degenerate", "infeasible", "unbounded", "sparse-matrix"], False)
+        applies["infinite-bounds"] = any(datum.kind in ("lower", "upper") for datum in data)
+        applies["exact-fit"] = any(map(self._predictor, data))
+        applies |= dict.fromkeys(["wide", "square", "one-feature"], len(letters) > 1)
+        applies |= dict.fromkeys(["long", "one-sample"], len(letters) > 0)
+        weighted = any(datum.is_weight for datum in data)
+        applies |= {name: weighted for name, t in TRAITS.items() if t.stage == Stage.WEIGHT}
+        return [
+            name
+            for name, trait in TRAITS.items()
+            if trait.since <= suite
+            and (name in self.extra or applies.get(name, has_matrix or not trait.columns))
+        ]
+
+    def strategy(self, family: str) -> st.SearchStrategy[Data]:
+        """Return the Hypothesis strategy of a family, for small instances."""
+        pool = [name for name in self.traits() if name != "long"]
+        return self.drawn(family, pool).map(lambda drawn: drawn[1].data)
+
+    def drawn(
+        self, family: str, pool: Collection[str], budget: float = DEFAULT_BUDGET
+    ) -> st.SearchStrategy[tuple[Plan, Instance]]:
+        """Return the Hypothesis strategy of what `draw` returns."""
+
+        @st.composite
+        def instances(draw: st.DrawFn) -> tuple[Plan, Instance]:
+            return self.draw(_HypothesisSource(draw), family, pool, budget) or draw(st.nothing())
+
+        return instances()
+
+    def draw(
+        self, random: Source, family: str, pool: Collection[str], budget: float = DEFAULT_BUDGET
+    ) -> tuple[Plan, Instance] | None:
+        """Return an instance of a family, with more traits from ``pool``, or None."""
+        for _ in range(_TRIES):
+            if found := self.within(self.plan(random, family, pool), budget):
+                return found
+        return None
+
+    def plan(self, random: Source, family: str, pool: Collection[str]) -> Plan:
+        """Draw a plan. Only ``random.random`` is used, whose stream Python keeps fixed."""
+        chosen, others = [family], [name for name in pool if name not in ("typical", "long")]
+        if "long" in pool and family != "long" and random.random() > 1 - _LONG_SHARE:
+            chosen.append("long")
+        while family != "typical" and others and random.random() > 1 / (1 + _MORE_TRAITS):
+            if compatible(name := others[_below(random, len(others))], chosen):
+                chosen.append(name)
+        traits = tuple(name for name in TRAITS if name in chosen)
+        return Plan(family, traits, self._sizes(random, traits), _below(random, 2**30))
+
+    def within(self, plan: Plan, budget: float) -> tuple[Plan, Instance] | None:
+        """Build a plan, with its axes halved until it is within the budget, or return None."""
+        _ = self._laws  # an error in finding those is the model's, and no refusal
+        sizes = dict(plan.sizes)
+        leading = max(sizes, key=sizes.__getitem__, default="")
+        lopsided = sizes.get(leading, 0) > 600  # a very long axis gives way last
+        for _ in range(60):
+            cells = sum(math.prod(sizes[a] for a in d.letters) for d in self.signature.data)
+            if cells <= budget:
+                plan = replace(plan, sizes=dict(sizes))
+                try:
+                    instance = self.build(plan)
+                    if self.cost(instance.data) <= budget:
+                        return plan, instance
+                except Exception:  # such as cp.diff on an axis of length 1
+                    return None
+            tied = "square" in plan.traits or "wide" in plan.traits
+            halved = max(sizes, key=lambda a: sizes[a] ** (0.3 if a == leading and lopsided else 1))
+            for letter in {halved, *self.signature.letters[: 2 * tied]}:
+                sizes[letter] = max((sizes[letter] + 1) // 2, min(sizes[letter], 2))
+        return None
+
+    def build(self, plan: Plan) -> Instance:
+        """Return a plan's instance. The model may refuse it, by raising `InputError`."""
+        data = self._with_weights(self._arrays(plan), plan, self._laws)
+        return Instance(data, plan.family, plan.traits)
+
+    def typical(self, length: int = 5) -> Data:
+        """Return plain data with about this length on each axis. A model's error gets through."""
+        plan = self._plain(self._short_sizes(length))
+        return self._with_weights(self._arrays(plan), plan, {})
+
+    def _sizes(self, random: Source, traits: Collection[str]) -> dict[str, int]:
+        letters, least = self.signature.letters, self.signature.least
+        sizes = {}
+        for place, letter in enumerate(letters):
+            rare = random.random() > 0.93 - 0.25 * (least(letter) == 0)
+            sizes[letter] = least(letter) if rare else 2 + _below(random, 7 if place else SHORT - 1)
+        if "long" in traits:
+            # One axis is very long, or else all of them are fairly long.
+            leading, even = letters[_below(random, len(letters))], random.random() > 0.7
+            for letter in letters:
+                low, high = (SHORT + 1, LONGEST) if letter == leading else (2, 60)
+                length = _length(random, *((25, 400) if even and len(letters) > 1 else (low, high)))
+                sizes[letter] = length if sizes[letter] or letter == leading else 0
+        if len(letters) > 1:
+            rows, columns = letters[0], letters[1]
+            short, long = sorted([max(2, sizes[rows]), max(2, sizes[columns])])
+            if "wide" in traits:
+                sizes[rows], sizes[columns] = short, max(long, short + 1 + _below(random, 4))
+            if "square" in traits:
+                sizes[rows] = sizes[columns] = long
+            if "one-feature" in traits:
+                sizes[columns] = max(1, least(columns))
+        if "one-sample" in traits:
+            sizes[letters[0]] = max(1, least(letters[0]))
+        return sizes
+
+    def _arrays(self, plan: Plan) -> dict[str, Any]:
+        """Return every datum but the weights."""
+        data: dict[str, Any] = {}
+        drawn = sorted(self.signature.data, key=lambda datum: datum not in self.signature.matrices)
+        for datum in drawn:
+            if not datum.is_weight:
+                data[datum.name] = self._array(datum, plan, data)
+        for datum in drawn:
+            if not datum.is_weight and datum.kind not in UNITLESS_KINDS:
+                data[datum.name] = plan.unit * self._changed(
+                    data[datum.name], datum, plan, Stage.SCALE
+                )
+        data = dict(self.finish(data, plan)) if self.finish else data
+        for datum in drawn:
+            if datum.kind in ("lower", "upper") and "infinite-bounds" in plan.traits:
+                open_ended = plan.random("open", datum.name).random_sample(data[datum.name].shape)
+                end = np.inf if datum.kind == "upper" else -np.inf
+                data[datum.name] = np.where(open_ended < 0.35, end, data[datum.name])
+        return data
+
+    def _array(self, datum: Datum, plan: Plan, earlier: Data) -> Floats:
+        rng, shape = plan.random(datum.name), [plan.sizes[letter] for letter in datum.letters]
+        if datum.kind in ("psd", "definite"):  # a factor is drawn, with a sample a row
+            shape[-2] = round(shape[-2] * rng.choice([0.7, 1.3, 2, 3])) + 1
+        values: Any = np.asarray(rng.normal(size=shape))
+        if values.ndim > 1 and rng.random_sample() < 0.25:
+            values *= rng.lognormal(sigma=0.7, size=(*shape[:-1], 1))
+        values = self._changed(values, datum, plan, Stage.SOURCE)
+        if datum.kind == "signs":
+            values += rng.choice([0, 0, -1, 1.5])  # classes of unequal sizes
+        bits = 0 if "integers" in plan.traits else 4 if "float32" in plan.traits else 16
+        values = snap(values * (1 if bits else 2 ** rng.randint(1, 4)), bits)
+        predictor, exact = self._predictor(datum), "exact-fit" in plan.traits
+        if predictor and (exact or rng.random_sample() < 0.5):
+            matrix = earlier[predictor.name]
+            size = (matrix.shape[1], *shape[1:])
+            signal = matrix @ (rng.randint(-3, 4, size) * (rng.random_sample(size) < 5 / size[0]))
+            noise = 0.0 if exact else power_of_two(size_of(signal)) * 2.0 ** -rng.randint(7)
+            values = signal + (snap(noise * values, 0) if bits == 0 else noise * values)
+        if not (predictor and exact):
+            values = self._changed(values, datum, plan, Stage.EDIT)
+        if datum.kind in ("lower", "upper"):
+            middle = snap(plan.random("middle", datum.letters).normal(size=shape), min(bits, 4))
+            values = middle + abs(values) * (1 if datum.kind == "upper" else -1)
+        return to_kind(values, datum.kind) + 0.0
+
+    def _changed(self, values: Floats, datum: Datum, plan: Plan, stage: Stage) -> Floats:
+        """Apply those of the plan's traits that belong to a stage and fall on this datum."""
+        matrices = self.signature.matrices
+        for name in plan.traits:
+            trait = TRAITS[name]
+            if trait.stage != stage or trait.change is None or not values.size:
+                continue
+            choice = plan.random("targets", name)
+            surely, everywhere = (
+                matrices[choice.randint(len(matrices))],
+                choice.random_sample() < 0.3,
+            )
+            chance = plan.random("falls", name, datum.name).random_sample()
+            falls = datum == surely or everywhere or chance < (0.6 if datum in matrices else 0.25)
+            if stage == Stage.SCALE and datum.kind in ("lower", "upper"):
+                falls = everywhere  # a pair of bounds must stay in order
+            if falls and (values.ndim > 1 or not trait.columns):
+                # Arrays share the stream, so that a repeated row repeats its target too.
+                rows = -1 if datum.kind in SQUARE_KINDS else len(np.atleast_1d(values))
+                matrix = values.reshape((rows, values.shape[-1]) if rows < 0 else (rows, -1))
+                values = trait.change(plan.random(name), matrix.copy()).reshape(values.shape)
+        return np.asarray(values)
+
+    def _predictor(self, datum: Datum) -> Datum | None:
+        """Return the matrix of which this datum may be a noisy linear image, as targets are."""
+        first = self.signature.matrices[0]
+        fits = datum != first and datum.kind in ("real", "signs") and len(first.letters) == 2
+        return first if fits and datum.letters[:1] == first.letters[:1] else None
+
+    def _with_weights(self, arrays: Data, plan: Plan, laws: Mapping[str, Law]) -> Data:
+        data = {}
+        for place, datum in enumerate(self.signature.data):
+            value = arrays.get(datum.name)
+            if value is None:
+                law, ratio = laws.get(datum.name), replace(plan, seed=plan.seed + place).ratio
+                value = law.weight(arrays, plan.sizes, 0.7 * ratio) if law else ratio
+                if datum.kind == "nonnegative" and plan.random(datum.name).random_sample() < 0.08:
+                    value = 0.0
+            if datum.is_weight:
+                whole = "integers" in plan.traits and value >= 1
+                value = round(value) if whole else f"{value:.6g}"
+            data[datum.name] = np.ascontiguousarray(value) if datum.letters else float(value)
+        return data
+
+    def _short_sizes(self, length: int) -> dict[str, int]:
+        return {letter: length + 3 * (not k) for k, letter in enumerate(self.signature.letters)}
+
+    def _plain(self, sizes: Mapping[str, int]) -> Plan:
+        return Plan("typical", ("typical",), sizes, 1)
+
+    @cached_property
+    def _laws(self) -> dict[str, Law]:
+        """The law of each weight that the model does not set itself."""
+        sizes, laws = self._short_sizes(6), dict[str, Law]()
+        arrays = self._arrays(self._plain(sizes))
+        missing = [datum.name for datum in self.signature.data if datum.name not in arrays]
+        with_units = [
+            d.name for d in self.signature.data if d.name in arrays and d.kind not in UNITLESS_KINDS
+        ]
+
+        def probe(lengths: Mapping[str, int]) -> Data:
+            return self._arrays(self._plain(lengths))
+
+        def problem(data: Data, lengths: Mapping[str, int], weight: float) -> Any:
+            given = {
+                **data,
+                **{name: law.weight(data, lengths, 1 / 8) for name, law in laws.items()},
+            }
+            given[missing[len(laws)]] = weight
+            return self.problem(**self._with_weights(given, self._plain(lengths), {}))
+
+        def affordable(letter: str, length: int) -> bool:
+            plan = self._plain({**sizes, letter: length})
+            return self.cost(self._with_weights(probe(plan.sizes), plan, {})) < DEFAULT_BUDGET / 6
+
+        if missing:
+            longer = {
+                letter: next((k * n for k in (48, 24, 12, 6, 3, 2) if affordable(letter, k * n)), n)
+                for letter, n in sizes.items()
+            }
+            with np.errstate(all="ignore"):
+                for name in missing:
+                    laws[name] = find_law(problem, probe, sizes, longer, with_units)
+        return laws
+
+
+def _length(random: Source, low: int, high: int) -> int:
+    """Return a log-uniform length. Blocked code fails at a power of two, or just past one."""
+    length, kind = low * (high / low) ** random.random(), random.random()
+    return int(length) if kind < 0.6 else int(2 ** round(math.log2(length))) + (kind < 0.9)
+
+
+def _below(random: Source, count: int) -> int:
+    return min(int(random.random() * count), count - 1)

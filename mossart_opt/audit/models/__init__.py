@@ -1,0 +1,1 @@
+"""The models that ship: each is a declaration in `reference` and a signature."""

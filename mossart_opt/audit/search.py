@@ -1,0 +1,199 @@
+"""Searching for a failure, once the fixed sample has passed.
+
+Each round takes four kinds of step. It climbs from the instances with the worst gap, varies those
+that ran the solver's rarest lines, tries sizes and magnitudes just past the numbers that guard its
+unreached lines, and has Hypothesis draw afresh.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, product
+from random import Random
+
+import numpy as np
+from hypothesis import strategies as st
+from numpy.random import RandomState
+
+from mossart_opt.audit.failures.shrinking import without
+from mossart_opt.audit.instances.drawing import draw
+from mossart_opt.audit.instances.generator import LONGEST, Generator, Plan
+from mossart_opt.audit.instances.signature import SQUARE_KINDS, UNITLESS_KINDS
+from mossart_opt.audit.instances.traits import TRAITS, compatible, power_of_two, snap
+from mossart_opt.audit.judging.checks import Check
+from mossart_opt.audit.judging.trial import RESOLVED_SHARE
+from mossart_opt.audit.lines import Arc, constants
+from mossart_opt.audit.results import Data, Instance
+from mossart_opt.audit.tasks import Sample, Task
+
+#: A lineage ends after this many changes, lest it drift to where float64 itself fails.
+_DEPTH = 12
+_PARENTS = 6
+#: A parent may cost this share of the largest instance.
+_CHEAP = 0.1
+
+Drawn = tuple[Plan | None, Instance]
+
+
+@dataclass(frozen=True, eq=False)
+class _Seen:
+    task: Task
+    gap: float
+    arcs: frozenset[Arc]
+
+
+class Search:
+    """Proposes instances in rounds, from what the earlier ones showed."""
+
+    def __init__(self, sample: Sample, checks: Sequence[Check], tol: float) -> None:
+        assert sample.model.generator is not None
+        self.sample, self.checks, self.tol = sample, checks, tol
+        self.generator: Generator = sample.model.generator
+        self.pool = [name for name in sample.families if name != "long"] or ["typical"]
+        self.random, self.rng = Random(f"search {sample.seed}"), RandomState(sample.seed % 2**32)
+        self.seen: list[_Seen] = []
+        self.arcs = Counter[Arc]()
+        self.depth: dict[str, int] = {}
+        #: The seed of the change that made an instance, and its parent's gap.
+        self.made_by: dict[str, tuple[int, float]] = {}
+
+    def observe(self, task: Task, gap: float | None, arcs: frozenset[Arc], passed: bool) -> None:
+        """Take note of an instance's outcome."""
+        self.arcs.update(arcs)
+        cheap = task.cost <= _CHEAP * self.sample.budget and task.origin in ("sample", "search")
+        if self.depth.setdefault(task.key, 0) < _DEPTH and passed and cheap:
+            self.seen.append(_Seen(task, gap or 0.0, arcs))
+
+    def rounds(self, count: int) -> Iterator[list[Task]]:
+        """Yield ``count`` tasks in rounds. Observe each round before asking for the next."""
+        fresh, steered = self._fresh(count), self._past_thresholds()
+
+        def steer() -> Task | None:
+            return next(steered, None)
+
+        steps = cycle([self._climb, self._vary_rare, self._climb, steer])
+        while count > 0:
+            proposed = [
+                next(steps)() or self._vary_rare() or next(fresh, None)
+                for _ in range(min(count - 1, 7))
+            ]
+            proposed.append(next(fresh, None))
+            count -= len(proposed)
+            yield [task for task in proposed if task is not None]
+
+    def _climb(self) -> Task | None:
+        uphill = [seen for seen in self.seen if seen.gap > RESOLVED_SHARE * self.tol]
+        return self._child_of(sorted(uphill, key=lambda seen: -seen.gap)[:_PARENTS])
+
+    def _vary_rare(self) -> Task | None:
+        def rarity(seen: _Seen) -> int:
+            return min((self.arcs[arc] for arc in seen.arcs), default=len(self.seen))
+
+        rare = [seen for seen in self.seen if rarity(seen) < len(self.seen) / 8]
+        return self._child_of(sorted(rare, key=rarity)[:_PARENTS])
+
+    def _child_of(self, parents: Sequence[_Seen]) -> Task | None:
+        for _ in range(4 if parents else 0):
+            parent = parents[int(len(parents) * self.random.random() ** 3)]
+            # A change that raised the gap is made once more, before any other.
+            made = self.made_by.pop(parent.task.key, None)
+            seed = made[0] if made and parent.gap > 1.1 * made[1] else self.rng.randint(2**30)
+            if (child := self._mutated(parent.task, RandomState(seed))) and (
+                task := self._task(child)
+            ):
+                self.depth[task.key] = self.depth.get(parent.task.key, 0) + 1
+                self.made_by[task.key] = seed, parent.gap
+                return task
+        return None
+
+    def _mutated(self, parent: Task, rng: RandomState) -> Drawn | None:
+        plan = parent.plan
+        if rng.random_sample() < 0.7 or plan is None:
+            data = self.generator.signature.conform(self._nudged(parent.instance.data, rng))
+            return None if data is None else (None, replace(parent.instance, data=data))
+        name = self.pool[rng.randint(len(self.pool))]
+        traits = {*plan.traits, name} if compatible(name, plan.traits) else plan.traits
+        sizes = {
+            letter: min(n * rng.choice([1, 1, 2]), max(n, 24)) for letter, n in plan.sizes.items()
+        }
+        seed = plan.seed if rng.random_sample() < 0.5 else rng.randint(2**30)
+        plan = replace(plan, traits=tuple(t for t in TRAITS if t in traits), sizes=sizes, seed=seed)
+        return self.generator.within(plan, self.sample.budget)
+
+    def _nudged(self, data: Data, rng: RandomState) -> Data:
+        """Return the data with a weight moved, a row or column stretched or gone, or noise."""
+        signature = self.generator.signature
+        datum = signature.data[rng.randint(len(signature.data))]
+        value, factor = data[datum.name], rng.choice([0.25, 0.5, 0.75, 1.5, 2.0, 4.0])
+        if datum.is_weight:
+            return {**data, datum.name: float(f"{value * factor:.6g}")}
+        if (
+            not np.ndim(value)
+            or not value.size
+            or datum.kind in UNITLESS_KINDS
+            or value.dtype.kind != "f"
+        ):
+            return data
+        axis = rng.randint(value.ndim)
+        index, move = rng.randint(value.shape[axis]), rng.randint(3)
+        if move == 0 and value.shape[axis] > 2:
+            axes = {other.name: other.letters for other in signature.data}
+            return without(data, axes, datum.letters[axis], index)
+        if move == 1 and datum.kind not in SQUARE_KINDS:
+            noise = snap(rng.normal(size=value.shape) * 2.0 ** -rng.randint(1, 5), 10)
+            return {
+                **data,
+                datum.name: value + noise * power_of_two(np.nan_to_num(value)) * (value != 0),
+            }
+        stretched = value.copy()
+        for along in (-2, -1) if datum.kind in SQUARE_KINDS else (axis,):
+            np.moveaxis(stretched, along, 0)[index % value.shape[along]] *= factor
+        return {**data, datum.name: stretched}
+
+    def _past_thresholds(self) -> Iterator[Task]:
+        """Yield instances whose sizes or magnitudes lie just past each number in the solver."""
+        letters = self.generator.signature.letters
+        for number in constants(self.arcs):
+            if isinstance(number, int) and 4 <= number < LONGEST and "long" in self.sample.families:
+                for letter, other in product(letters, (3, number + 2)[: 1 + (len(letters) > 1)]):
+                    sizes = dict.fromkeys(letters, other) | {letter: number + 1 + number // 4}
+                    plan = Plan("long", ("long",), sizes, self.rng.randint(2**30))
+                    drawn = self.generator.within(plan, 4 * self.sample.budget)
+                    if drawn and (task := self._task(drawn, long=True)):
+                        yield task
+            elif 3 <= abs(math.log2(abs(number))) <= 40 and "extreme-scale" in self.sample.families:
+                # The threshold may be on the entries, or on their squares.
+                for size in (abs(number), abs(number) ** 0.5):
+                    plan = self.generator.plan(self.random, "typical", ())
+                    past = float(power_of_two(size)) * (4 if size > 1 else 0.25)
+                    drawn = self.generator.within(replace(plan, unit=past), self.sample.budget)
+                    if drawn and (task := self._task(drawn)):
+                        yield task
+
+    def _fresh(self, count: int) -> Iterator[Task]:
+        families = st.sampled_from(self.pool)
+        strategy = families.flatmap(lambda family: self.generator.drawn(family, self.pool))
+        for drawn in draw(strategy, count // 4, self.sample.seed, lambda drawn: drawn[1].data):
+            if task := self._task(drawn):
+                yield task
+        for _ in range(count):
+            found = self.generator.draw(
+                self.random, self.pool[self.rng.randint(len(self.pool))], self.pool
+            )
+            if found and (task := self._task(found)):
+                yield task
+
+    def _task(self, drawn: Drawn, long: bool = False) -> Task | None:
+        plan, instance = drawn
+        try:
+            cost = self.sample.model.cost(instance.data)
+            self.sample.model.judge(instance.data)
+        except Exception:  # a change that the model does not allow
+            return None
+        cost = cost if long or cost > _CHEAP * self.sample.budget else 0.0
+        task = Task(replace(instance, family="search"), self.checks, "search", plan, False, cost)
+        if task.key in self.depth:
+            return None
+        self.depth[task.key] = 0
+        return task

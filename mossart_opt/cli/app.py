@@ -8,11 +8,12 @@ import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn, cast
 
 import typer
 
 from mossart_opt.cli.audit import audit
+from mossart_opt.cli.bench import bench
 from mossart_opt.cli.certify import certify
 from mossart_opt.cli.compare import compare
 from mossart_opt.cli.console import ExitStatus, say
@@ -20,6 +21,7 @@ from mossart_opt.cli.groups import spread_groups
 from mossart_opt.cli.prove import prove
 from mossart_opt.cli.reproduce import reproduce
 from mossart_opt.cli.select import select
+from mossart_opt.cli.settings import defaults_of
 from mossart_opt.cli.solve import solve
 from mossart_opt.cli.verify import verify
 from mossart_opt.problem import InputError
@@ -28,6 +30,7 @@ from mossart_opt.problem import InputError
 COMMANDS: list[Callable[..., None]] = [
     verify,
     audit,
+    bench,
     prove,
     solve,
     certify,
@@ -59,12 +62,15 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _mossart(
+    context: typer.Context,
     _version: Annotated[
         bool,
         typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
     ] = False,
 ) -> None:
     """Certified row-sparse self-representation, and an auditor for convex solvers."""
+    name, group = str(context.invoked_subcommand), cast(Any, context.command)
+    context.default_map = {name: defaults_of(name, group.commands)}
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -11,9 +11,10 @@ import numpy as np
 
 from benchmarks import harness
 from mossart_opt import ConvergenceWarning, Formulation, Status, solve
-from mossart_opt.audit import Verdict, draw_instance, model_named
-from mossart_opt.audit.families import FAMILIES
+from mossart_opt.audit import Verdict, as_model, draw_instance, model_named
 from mossart_opt.reference import recheck
+
+FAMILIES = [family for family in as_model(Formulation()).families if family != "long"]
 
 
 def count(

@@ -13,7 +13,7 @@ import numpy as np
 
 from mossart_opt.problem import Formulation, relative_gap
 from mossart_opt.proofs_numeric.evidence import Undecided
-from mossart_opt.proofs_numeric.exact import inverse
+from mossart_opt.proofs_numeric.rationals import inverse
 from mossart_opt.reference import lower_bound_of, objective_of
 
 #: ε_abs and ε_rel in the paper's experiments.

@@ -119,7 +119,7 @@ def compare(
     n = len(data.samples)
     rows = solver.sample_rows(n, max_samples, seed)
     matrix, _ = features.make(data.samples[rows], seed)
-    with progress(f"Solving {len(formulations)} formulations on {len(rows):,} samples") as step:
+    with progress(f"Solving {len(formulations)} formulations on {len(rows):,} samples") as line:
         result = solver.compare(
             matrix,
             formulations,
@@ -129,7 +129,7 @@ def compare(
             max_samples=None,
             tol=tol,
             time_limit=time_limit,
-            callback=lambda point: step.advance(
+            callback=lambda point: line.advance(
                 f"{point.solution.formulation} at {point.ratio:.3g} λ_max"
             ),
         )

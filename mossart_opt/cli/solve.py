@@ -1,7 +1,6 @@
 """``mossart solve``: solve a problem, and save the answer with its certificate."""
 
 import re
-import tempfile
 import warnings
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from mossart_opt.cli.options import (
 )
 from mossart_opt.cli.reading import Reader
 from mossart_opt.files.answer import Answer, Source, save_answer
+from mossart_opt.files.atomic import scratch_file
 from mossart_opt.problem import (
     Array,
     ConvergenceWarning,
@@ -36,6 +36,7 @@ from mossart_opt.problem import (
     Progress,
     Solution,
     Status,
+    row_blocks,
 )
 from mossart_opt.report import Document
 from mossart_opt.report.certificate import (
@@ -48,7 +49,6 @@ from mossart_opt.report.certificate import (
 
 _SOLVER = "Solver"
 _SIZE = re.compile(r"\s*(\d+(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
-_CELLS_A_BLOCK = 2**20
 _REMEDIES = {
     Status.ITERATION_LIMIT: "Raise --max-iter. ",
     Status.TIME_LIMIT: "Raise --time-limit. ",
@@ -114,16 +114,16 @@ class Solver:
             stack.enter_context(
                 warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
             )
-            step = stack.enter_context(progress("Solving"))
+            line = stack.enter_context(progress("Solving"))
             placed: Array = (
                 stack.enter_context(placement.on_cluster(features, given.pop("scheduler")))
                 if "scheduler" in given
                 else placement.to_device(features, device)
             )
 
-            def watch(state: Progress) -> None:
-                history.append(state)
-                step.on_iteration(state)
+            def watch(bounds: Progress) -> None:
+                history.append(bounds)
+                line.on_iteration(bounds)
 
             value = lam.value(placed, formulation)
             solution = solve(placed, value, formulation, tol=tol, callback=watch, **given)
@@ -208,11 +208,10 @@ def _make_on_disk(features: Features, samples: Floats, seed: int) -> tuple[Float
     feature_map = features.fit(samples, seed)
     n, d = samples.shape
     first = features.apply(feature_map, samples[:1])
-    step = max(1, _CELLS_A_BLOCK // max(d, first.size))
-    with tempfile.TemporaryFile() as scratch:
-        # Written as a file, since a full disk under a memory map kills the process.
-        for start in range(0, n, step):
-            scratch.write(features.apply(feature_map, samples[start : start + step]).tobytes())
+    with scratch_file(n * first.nbytes) as scratch:
+        # Written as a file, since pages written through a memory map would stay resident.
+        for rows in row_blocks(n, max(d, first.size)):
+            scratch.write(features.apply(feature_map, samples[rows]).tobytes())
         scratch.flush()
         return np.memmap(scratch, first.dtype, "r", shape=(n, first.size)), feature_map
 

@@ -12,17 +12,16 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import MiniBatchDictionaryLearning, sparse_encode
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin
-from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mossart_opt.compressed.inputs import check_magnitude
-from mossart_opt.problem import Floats, InputError, check_count, check_memory, check_positive
+from mossart_opt.problem import Floats, InputError, row_blocks
+from mossart_opt.problem.checks import check_count, check_magnitude, check_memory, check_positive
 
 _ROWS_A_BLOCK = 2048
 
 
-class Step(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class SampleTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A transformer of dense or sparse samples, which it reads in float64."""
 
     def _read(self, X: Any, *, reset: bool) -> Any:
@@ -46,7 +45,7 @@ class Step(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-class BagOfWords(Step):
+class BagOfWords(SampleTransformer):
     """Eq. 14: code each sample by its nearest word, as a row with a single 1.
 
     For a histogram of an image, transform its patches and sum their rows.
@@ -90,7 +89,7 @@ class BagOfWords(Step):
         return csr_array(parts, shape=(n, len(self.components_)))
 
 
-class SparseCodes(Step):
+class SparseCodes(SampleTransformer):
     """Eq. 15: code each sample x by the b that minimises ½‖x − Dᵀb‖² + λ‖b‖₁.
 
     The paper prints the first norm unsquared. For each sample that traces the same codes as λ
@@ -141,7 +140,7 @@ class SparseCodes(Step):
         """Return the codes: (n, d) to (n, n_atoms), sparse."""
         samples = self._read(X, reset=False)
         encode = partial(sparse_encode, algorithm="lasso_cd", alpha=self.lam_, max_iter=100_000)
-        blocks = (_dense(samples[rows]) for rows in gen_batches(samples.shape[0], _ROWS_A_BLOCK))
+        blocks = (_dense(samples[rows]) for rows in row_blocks(samples.shape[0], 1, _ROWS_A_BLOCK))
         return vstack([csr_array(encode(block, self.components_)) for block in blocks])
 
 

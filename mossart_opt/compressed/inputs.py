@@ -4,11 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, issparse
 
-from mossart_opt.problem import Floats, InputError, check_matrix
+from mossart_opt.problem import Floats, InputError, check_magnitude, check_matrix
 from mossart_opt.problem.checks import check_shape
-
-#: Products of a matrix and samples are squared, and must stay within the range of float64.
-_LARGEST = 1e60
 
 
 def shape_of(values: ArrayLike, name: str) -> tuple[int, ...]:
@@ -17,16 +14,6 @@ def shape_of(values: ArrayLike, name: str) -> tuple[int, ...]:
         return np.shape(values)
     except ValueError:
         raise InputError(f"{name} is ragged. Give it rows of equal length.") from None
-
-
-def check_magnitude(values: Floats, name: str) -> None:
-    """Refuse units in which squares would overflow, or all vanish."""
-    largest = max(float(values.max()), -float(values.min())) if values.size else 0.0
-    if largest and not 1 / _LARGEST <= largest <= _LARGEST:
-        raise InputError(
-            f"The largest cell of {name} is {largest:.3g} in size, outside the range from "
-            f"{1 / _LARGEST:g} to {_LARGEST:g}. Change the units, or remove a sentinel value."
-        )
 
 
 def check_samples(samples: ArrayLike, name: str = "samples") -> csr_array:

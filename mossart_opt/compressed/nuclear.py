@@ -1,9 +1,14 @@
-"""Nuclear-norm minimisation under affine measurements: Eqs. 6 to 8 (Recht et al., 2010)."""
+"""Nuclear-norm minimisation under affine measurements: Eqs. 6 to 8.
+
+See Recht, Fazel and Parrilo (2010), "Guaranteed minimum-rank solutions of linear matrix equations
+via nuclear norm minimization", SIAM Review 52.
+"""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,27 +16,20 @@ from scipy.optimize import brentq
 
 from mossart_opt.compressed.inputs import shape_of
 from mossart_opt.compressed.spectral import left_singular, spectral_norm
-from mossart_opt.compressed.splitting import ARRAYS_HELD, Certified, make_monitor, minimise
-from mossart_opt.problem import (
-    Floats,
-    InputError,
-    Progress,
-    check_matrix,
-    check_memory,
-    check_positive,
-    relative_gap,
-)
-from mossart_opt.solver.monitor import Monitor
+from mossart_opt.compressed.splitting import ARRAYS_HELD, NuclearSplitting, State
+from mossart_opt.core import Limits, Pair, drive
+from mossart_opt.core.driver import LimitKeywords
+from mossart_opt.core.linalg import truncated_svd
+from mossart_opt.problem import Floats, InputError, Outcome
+from mossart_opt.problem.checks import check_matrix, check_memory, check_positive
 from mossart_opt.solver.threads import one_blas_thread
 
-#: Measurements are dependent where a singular value falls below this share of the largest.
-_RANK_FLOOR = 1e-13
 #: Dependent measurements may disagree by this share of their length: rounding to float32.
 _AGREEMENT = 2e-7
 
 
 @dataclass(frozen=True, eq=False)
-class Recovery(Certified):
+class Recovery(Outcome):
     """The matrix of least nuclear norm that fits the measurements, with a certificate.
 
     Attributes
@@ -49,79 +47,71 @@ class Recovery(Certified):
     dual: Floats = field(repr=False)
 
 
-@dataclass(frozen=True, eq=False)
-class _Ellipsoid:
-    """The matrices X with ‖sizes · read(X) − target‖ ≤ radius.
+@dataclass(eq=False)
+class LeastNuclearNorm(NuclearSplitting[tuple[Floats, int], Floats, Recovery]):
+    """g(X) = 0 on the ellipsoid ‖gains · read(X) − target‖ ≤ radius, and infinite outside it.
 
-    ``read`` has orthonormal rows, and ``write`` is its adjoint.
+    ``read`` has orthonormal rows, and ``write`` is its adjoint. They take X laid wide, which is its
+    transpose if ``tall``. ``restore`` takes multipliers of these measurements to the caller's.
     """
 
     read: Callable[[Floats], Floats]
     write: Callable[[Floats], Floats]
-    sizes: Floats
+    gains: Floats
     target: Floats
     radius: float
+    tall: bool
+    restore: Callable[[Floats], Floats] = np.asarray
 
+    def __post_init__(self) -> None:
+        self.unit = float(np.abs(self.target / self.gains).max(initial=0.0)) or 1.0
+        self.target, self.radius = self.target / self.unit, self.radius / self.unit
 
-class _Constraint:
-    """The indicator of an ellipsoid. See `mossart_opt.compressed.splitting.Fit`."""
+    def start(self) -> tuple[State, None]:
+        nearest = self.prox_move(self.write(np.zeros_like(self.target)), 1.0)
+        return State.at(nearest, 0.3 * spectral_norm(nearest) or 1.0), None
 
-    tilt = 1.0
+    def prox_move(self, point: Floats, step: float) -> Floats:
+        return self.write(self._shortest_shift(point))
 
-    def __init__(self, allowed: _Ellipsoid, unit: float) -> None:
-        self._read, self._write, self._sizes = allowed.read, allowed.write, allowed.sizes
-        self._target, self._radius = allowed.target / unit, allowed.radius / unit
-        self.dual = np.zeros_like(self._target)
-        self.matrix, self.rank = self._write(self.dual), 0
-        self.objective, self.lower_bound, self.gap = math.inf, 0.0, math.inf
+    def bounds(self, state: State) -> Pair[tuple[Floats, int], Floats]:
+        matrix = state.low_rank + self.prox_move(state.low_rank, 1.0)
+        objective, rank = float(np.linalg.norm(matrix, "nuc")), len(state.shrink.singular_values)
+        dual = self.read(state.prox_move) / (self.gains * (spectral_norm(state.prox_move) or 1.0))
+        bound = float(dual @ self.target - self.radius * np.linalg.norm(dual))
+        dual *= bound > 0  # or else the origin is a better dual point
+        return Pair(self.unit * objective, self.unit * max(bound, 0.0), (matrix, rank), dual)
 
-    def pull(self, point: Floats, step: float) -> Floats:
-        self._shift = self._shortest_shift(point)
-        return self._write(self._shift)
-
-    def offer(self, low_rank: Floats, sizes: Floats, pull: Floats, step: float) -> None:
-        matrix = low_rank + self._write(self._shortest_shift(low_rank))
-        if (objective := float(np.linalg.norm(matrix, "nuc"))) < self.objective:
-            self.objective, self.matrix, self.rank = objective, matrix, len(sizes)
-        if load := spectral_norm(pull):
-            dual = self._shift / (load * self._sizes)
-            bound = float(dual @ self._target - self._radius * np.linalg.norm(dual))
-            if bound > self.lower_bound:
-                self.lower_bound, self.dual = bound, dual
-        self.gap = relative_gap(self.objective, self.lower_bound)
+    def finish(self, state: State, best: Pair[tuple[Floats, int], Floats]) -> Recovery:
+        matrix, rank = best.primal
+        matrix = self.unit * (matrix.T if self.tall else matrix)
+        return Recovery(best.objective, best.lower_bound, matrix, rank, self.restore(best.dual))
 
     def _shortest_shift(self, point: Floats) -> Floats:
         """Return the coefficients of the shortest move from ``point`` into the ellipsoid."""
-        misfit = self._target - self._sizes * self._read(point)
+        misfit = self.target - self.gains * self.read(point)
         length = float(np.linalg.norm(misfit))
-        if self._radius <= 1e-30 * length:  # a point, to within rounding
-            return misfit / self._sizes
-        if (surplus := length / self._radius - 1) <= 0:
+        if self.radius <= 1e-30 * length:  # a point, to within rounding
+            return misfit / self.gains
+        if (surplus := length / self.radius - 1) <= 0:
             return np.zeros_like(misfit)
-        squares = self._sizes**2
+        squares = self.gains**2
 
         def overshoot(log_weight: float) -> float:
             left = misfit / (1 + math.exp(log_weight) * squares)
-            return math.log(np.linalg.norm(left) / self._radius)
+            return math.log(np.linalg.norm(left) / self.radius)
 
-        # Each end would be the root if all sizes were equal.
+        # Each end would be the root if all gains were equal.
         low, high = math.log(surplus / squares.max()), math.log(surplus / squares.min())
         if overshoot(low) <= 0:
             high = low
         elif overshoot(high) < 0:
             high = brentq(overshoot, low, high, xtol=1e-14)
-        return np.asarray(misfit * self._sizes / (math.exp(-high) + squares))
+        return np.asarray(misfit * self.gains / (math.exp(-high) + squares))
 
 
 def recover_low_rank(
-    operator: ArrayLike,
-    values: ArrayLike,
-    noise: float = 0.0,
-    *,
-    tol: float = 1e-4,
-    max_iter: int = 20_000,
-    time_limit: float | None = None,
-    callback: Callable[[Progress], bool | None] | None = None,
+    operator: ArrayLike, values: ArrayLike, noise: float = 0.0, **keywords: Unpack[LimitKeywords]
 ) -> Recovery:
     """Minimise ‖X‖_* subject to ‖(⟨A_k, X⟩ − b_k)_k‖ ≤ noise, with a certificate.
 
@@ -133,17 +123,15 @@ def recover_low_rank(
         The measurements b_k.
     noise : float
         0 for the equalities of Eq. 6; above 0 for the convex counterpart of Eq. 7.
-    tol : float
-        The relative duality gap at which to stop. Ending above it raises a `ConvergenceWarning`.
-    max_iter, time_limit, callback
-        As in `mossart_opt.solve`.
+    **keywords
+        ``tol`` (1e-4), ``max_iter``, ``time_limit`` and ``callback``, as in `mossart_opt.solve`.
 
     Raises
     ------
     InputError
         If no matrix fits, naming the least ``noise`` at which one does.
     """
-    monitor = make_monitor(tol, max_iter, time_limit, callback)
+    limits = Limits(**keywords)
     noise = _check_noise(noise)
     shape = shape_of(operator, "operator")
     if len(shape) != 3 or shape_of(values, "values") != shape[:1]:
@@ -162,7 +150,7 @@ def recover_low_rank(
     scales = np.where((scales > 0) & (noise == 0), scales, scales.max() or 1.0)
     rows, levelled = flat / scales[:, None], given / scales
     with one_blas_thread():
-        sizes, left, basis = _thin_svd(rows)
+        left, gains, basis = _thin_svd(rows)
         target = left.T @ levelled
         unreachable = levelled - left @ target
         least, ball = math.hypot(*unreachable), noise / scales[0]
@@ -175,30 +163,19 @@ def recover_low_rank(
         radius = math.sqrt(max(ball - least, 0.0)) * math.sqrt(ball + least)
         if n > d:
             basis = basis.reshape(-1, n, d).mT.reshape(-1, n * d)
-        allowed = _Ellipsoid(
-            lambda matrix: basis @ matrix.ravel(),
-            lambda shift: (shift @ basis).reshape(min(n, d), max(n, d)),
-            sizes,
-            target,
-            radius,
-        )
 
         def restore(dual: Floats) -> Floats:
             # The part of the values that no matrix can reach uses up some of the noise.
-            share = np.linalg.norm(dual) / radius if radius and len(sizes) < p else 0.0
+            share = np.linalg.norm(dual) / radius if radius and len(gains) < p else 0.0
             return np.asarray((left @ dual + share * unreachable) / scales)
 
-        return _solve(allowed, monitor, n > d, restore)
+        wide = min(n, d), max(n, d)
+        maps = (lambda matrix: basis @ matrix.ravel()), lambda shift: (shift @ basis).reshape(wide)
+        return drive(LeastNuclearNorm(*maps, gains, target, radius, n > d, restore), limits)
 
 
 def complete_matrix(
-    matrix: ArrayLike,
-    noise: float = 0.0,
-    *,
-    tol: float = 1e-4,
-    max_iter: int = 20_000,
-    time_limit: float | None = None,
-    callback: Callable[[Progress], bool | None] | None = None,
+    matrix: ArrayLike, noise: float = 0.0, **keywords: Unpack[LimitKeywords]
 ) -> Recovery:
     """Fill in the NaN or masked cells of an (n, d) matrix at the least nuclear norm.
 
@@ -210,7 +187,7 @@ def complete_matrix(
     >>> complete_matrix([[4, 2], [2, np.nan]], tol=1e-8).matrix.round(3).tolist()
     [[4.0, 2.0], [2.0, 1.0]]
     """
-    monitor = make_monitor(tol, max_iter, time_limit, callback)
+    limits = Limits(**keywords)
     noise = _check_noise(noise)
     size = math.prod(shape_of(matrix, "matrix"))
     check_memory(8.0 * ARRAYS_HELD * size, f"Completing {size:,} cells", "Pass fewer rows.")
@@ -233,9 +210,9 @@ def complete_matrix(
         return spread.reshape(min(n, d), max(n, d))
 
     known = given[rows, columns].astype(np.float64)
-    allowed = _Ellipsoid(lambda point: point.take(places), write, np.ones(1), known, noise)
+    method = LeastNuclearNorm(lambda x: x.take(places), write, np.ones(1), known, noise, n > d)
     with one_blas_thread():
-        return _solve(allowed, monitor, n > d, lambda dual: dual)
+        return drive(method, limits)
 
 
 def _check_noise(noise: float) -> float:
@@ -243,30 +220,9 @@ def _check_noise(noise: float) -> float:
 
 
 def _thin_svd(rows: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the singular values above the floor, their left columns and their right rows."""
+    """Return `truncated_svd`, through the Gram matrix where the rows are well conditioned."""
     if len(rows) <= len(rows.T):
-        sizes, left = left_singular(rows)
-        if sizes[-1] > 1e-2 * sizes[0]:
-            return sizes, left, (left / sizes).T @ rows
-    left, sizes, right = np.linalg.svd(rows, full_matrices=False)
-    kept = sizes > _RANK_FLOOR * sizes[0]
-    return sizes[kept], left[:, kept], right[kept]
-
-
-def _solve(
-    allowed: _Ellipsoid, monitor: Monitor, tall: bool, restore: Callable[[Floats], Floats]
-) -> Recovery:
-    unit = float(np.abs(allowed.target / allowed.sizes).max(initial=0.0)) or 1.0
-    fit = _Constraint(allowed, unit)
-    nearest = fit.pull(fit.matrix, 1.0)
-    step = 0.3 * spectral_norm(nearest) or 1.0
-    status = minimise(fit, nearest, step, monitor, unit)
-    return Recovery(
-        status,
-        unit * fit.objective,
-        unit * fit.lower_bound,
-        monitor.iterations,
-        unit * (fit.matrix.T if tall else fit.matrix),
-        fit.rank,
-        restore(fit.dual),
-    )
+        values, left = left_singular(rows)
+        if values[-1] > 1e-2 * values[0]:
+            return left, values, (left / values).T @ rows
+    return truncated_svd(rows)

@@ -5,12 +5,12 @@ from typing import Any, Self
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
-from mossart_opt.compressed.codes import Step, typical_length
+from mossart_opt.compressed.codes import SampleTransformer, typical_length
 from mossart_opt.compressed.measurement import gaussian_matrix, measure
 from mossart_opt.problem import Floats, check_count, check_positive
 
 
-class UnitScale(Step):
+class UnitScale(SampleTransformer):
     """Divide all samples by one number, ``length_``, so that their typical length is 1."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -24,7 +24,7 @@ class UnitScale(Step):
         return self._read(X, reset=False) / self.length_
 
 
-class GaussianMeasurement(Step):
+class GaussianMeasurement(SampleTransformer):
     """Take each sample x to Ax, for the (n_measurements, d) `gaussian_matrix` A = ``matrix_``."""
 
     def __init__(self, n_measurements: int = 100, *, random_state: int = 0) -> None:

@@ -1,4 +1,7 @@
-"""RASL (Peng et al., 2012): align images by making their stack low-rank. This is Eq. 16.
+"""RASL: align images by making their stack low-rank. This is Eq. 16.
+
+See Peng, Ganesh, Wright, Xu and Ma (2012), "RASL: robust alignment by sparse and low-rank
+decomposition for linearly correlated images", IEEE Trans. Pattern Anal. Mach. Intell. 34.
 
 The iteration is robust PCA's, with one more step: the transforms move the matrix along the dual
 variable, by Gauss–Newton. Where Peng et al. solve each linearised problem afresh, here the iterate
@@ -15,22 +18,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter
 
-from mossart_opt.compressed.inputs import check_magnitude, shape_of
-from mossart_opt.compressed.rpca import Decomposition, SparseErrors, choose_lam, robust_pca
+from mossart_opt.compressed.inputs import shape_of
+from mossart_opt.compressed.rpca import Decomposition, choose_lam, errors_prox_move, robust_pca
 from mossart_opt.compressed.spectral import Shrinkage
 from mossart_opt.compressed.splitting import ARRAYS_HELD
 from mossart_opt.compressed.warps import GROUPS, Frame, Tangent, unit_rows, warp
-from mossart_opt.problem import (
-    ConvergenceWarning,
-    Floats,
-    Indices,
-    InputError,
-    check_choice,
-    check_count,
-    check_matrix,
-    check_memory,
-    check_positive,
-)
+from mossart_opt.problem import Floats, Indices, InputError, check_choice, check_positive
+from mossart_opt.problem.bounds import ConvergenceWarning
+from mossart_opt.problem.checks import check_count, check_magnitude, check_matrix, check_memory
 from mossart_opt.solver.threads import one_blas_thread
 
 #: The threshold on singular values is a share of ‖stack‖_F. It falls fast to a fine value, at which
@@ -172,20 +167,19 @@ class _Descent:
         """
         frame, shrink, share = self._frame, Shrinkage(), _FIRST_STEP
         tangent = Tangent(warp(images, self.transforms, frame.shape), frame)
-        point, errors = tangent.rows, SparseErrors(tangent.rows, self._lam)
-        n, d = point.shape
+        point, (n, d) = tangent.rows, tangent.rows.shape
         perspective = len(self._moves.T) == len(GROUPS["projective"])
         settled = _SETTLED_IN_PERSPECTIVE if perspective else _SETTLED
         while True:
-            errors.matrix = tangent.rows.copy()
+            matrix = tangent.rows.copy()
             step, moves = share * math.sqrt(n), np.zeros_like(self._moves)
             for _ in range(_ITERATIONS_A_WARP):
                 low_rank = shrink(point, step) if n <= d else shrink(point.T, step).T
                 reflected = 2 * low_rank - point
-                move = -tangent.fit(errors.pull(reflected, step))
+                move = -tangent.fit(errors_prox_move(matrix, reflected, self._lam * step))
                 moves += move
-                errors.matrix += tangent.effect(move)
-                point = low_rank + errors.pull(reflected, step)
+                matrix += tangent.effect(move)
+                point = low_rank + errors_prox_move(matrix, reflected, self._lam * step)
             travel = self._move(moves / np.maximum(frame.travel(moves) / reach, 1.0)[:, None])
             yield share <= _FINE_STEP and travel < settled * reach
             before, share = share, max(share * (0.6 if share > _FINE_STEP else 0.95), _LAST_STEP)

@@ -8,8 +8,9 @@ from itertools import combinations, islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mossart_opt.compressed.inputs import check_magnitude, check_measurement, check_samples
-from mossart_opt.problem import Floats, Indices, InputError, check_count, check_matrix, check_memory
+from mossart_opt.compressed.inputs import check_measurement, check_samples
+from mossart_opt.problem import Floats, Indices, InputError, row_blocks
+from mossart_opt.problem.checks import check_count, check_magnitude, check_matrix, check_memory
 
 #: The most arithmetic that a constant may take, in operations.
 MAX_WORK = 2e13
@@ -98,8 +99,8 @@ def _unions(padded: Indices, blank: int, m: int) -> Iterator[Indices]:
     """Yield the union of each pair of rows, in batches of one size. ``blank`` is the padding."""
     count, step = len(padded), _batch(2 * padded.shape[1], m)
     starts = np.cumsum(np.arange(count))  # pair (i, j ≤ i) has the number starts[i] + j
-    for first in range(0, total := count * (count + 1) // 2, step):
-        pairs = np.arange(first, min(first + step, total))
+    for block in row_blocks(count * (count + 1) // 2, 1, step):
+        pairs = np.arange(block.start, block.stop)
         i = np.searchsorted(starts, pairs, side="right") - 1
         merged = np.sort(np.hstack([padded[i], padded[pairs - starts[i]]]), axis=1)
         merged[:, 1:][merged[:, 1:] == merged[:, :-1]] = blank

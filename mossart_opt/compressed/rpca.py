@@ -1,32 +1,33 @@
-"""Robust PCA: a matrix as a low-rank part plus sparse errors (Candès et al., 2011)."""
+"""Robust PCA: a matrix as a low-rank part plus sparse errors.
+
+See Candès, Li, Ma and Wright (2011), "Robust principal component analysis?", J. ACM 58.
+"""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mossart_opt.compressed.spectral import left_singular, spectral_norm
-from mossart_opt.compressed.splitting import ARRAYS_HELD, Certified, make_monitor, minimise
-from mossart_opt.problem import (
-    Floats,
-    Progress,
-    check_matrix,
-    check_memory,
-    check_positive,
-    relative_gap,
-)
+from mossart_opt.compressed.splitting import ARRAYS_HELD, NuclearSplitting, State
+from mossart_opt.core import Limits, Pair, drive
+from mossart_opt.core.driver import LimitKeywords
+from mossart_opt.problem import Floats, Outcome, relative_gap
+from mossart_opt.problem.checks import check_matrix, check_memory, check_positive
 from mossart_opt.solver.threads import one_blas_thread
 
 #: A cell counts as enormous from this many times the median size of the non-zero cells.
 _GROSS = 10.0
-#: After this many certificates, a solve is slow enough for a projection of the dual to pay.
-_PLAIN_OFFERS = 3
+#: After this many checks, a solve is slow enough for a projection of the dual to pay.
+_PLAIN_CHECKS = 3
+#: The low-rank part, its singular values, and the cells that count as outliers.
+_Parts: TypeAlias = tuple[Floats, Floats, NDArray[np.bool_]]
 
 
 @dataclass(frozen=True, eq=False)
-class Decomposition(Certified):
+class Decomposition(Outcome):
     """``matrix = low_rank + sparse``, with a certificate.
 
     Attributes
@@ -56,48 +57,65 @@ class Decomposition(Certified):
         return len(self.singular_values)
 
 
-class SparseErrors:
-    """The term λ‖matrix − X‖₁. See `mossart_opt.compressed.splitting.Fit`."""
+def errors_prox_move(matrix: Floats, point: Floats, threshold: float) -> Floats:
+    """Return prox(point) − point for ``threshold``·‖matrix − X‖₁: the residual, clipped."""
+    residual = matrix - point
+    return residual.clip(-threshold, threshold, out=residual)
 
-    def __init__(self, matrix: Floats, lam: float) -> None:
-        self.matrix, self.lam = matrix, lam
-        self.objective, self.lower_bound, self.gap = math.inf, 0.0, math.inf
-        self.tilt, self._offers = 1.0, 0
 
-    def pull(self, point: Floats, step: float) -> Floats:
-        """Return what the soft threshold leaves of ``matrix − point``: it clips."""
-        residual = self.matrix - point
-        return residual.clip(-self.lam * step, self.lam * step, out=residual)
+class RobustPca(NuclearSplitting[_Parts, Floats, Decomposition]):
+    """g(X) = λ‖matrix − X‖₁, with the matrix laid wide and in units of its typical cell."""
 
-    def offer(self, low_rank: Floats, sizes: Floats, pull: Floats, step: float) -> None:
-        """Keep the iterate, with the pull scaled to a feasible dual point, if its gap is the best.
+    def __init__(self, given: Floats, lam: float) -> None:
+        self.given, self.lam = given, lam
+        cells = np.abs(given[given != 0])
+        # The largest cell must not overflow in that unit.
+        self.unit = max(float(np.median(cells)), 1e-100 * float(cells.max())) if len(cells) else 1.0
+        self.matrix = np.divide(self._turned(given), self.unit, dtype=np.float64, order="C")
+
+    def _turned(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array.T if len(self.given) > len(self.given.T) else array
+
+    def start(self) -> tuple[State, None]:
+        threshold = 4 * float(np.minimum(np.abs(self.matrix), _GROSS).mean()) or 1.0
+        return State.at(np.zeros_like(self.matrix), threshold), None
+
+    def prox_move(self, point: Floats, step: float) -> Floats:
+        return errors_prox_move(self.matrix, point, self.lam * step)
+
+    def bounds(self, state: State) -> Pair[_Parts, Floats]:
+        """Return the iterate, with its Y scaled to be feasible.
 
         A few enormous cells would swamp the objective, and let a poor iterate pass. The optimum
         does not depend on their size, so the gap must also close with them cut short.
         """
-        self._offers += 1
-        dual = pull / step
-        if self._offers > _PLAIN_OFFERS:
-            sizes_of_dual, left = left_singular(dual, 1.0)
-            left, over = left[:, sizes_of_dual > 1], sizes_of_dual[sizes_of_dual > 1]
-            dual = (dual - (left * (1 - 1 / over)) @ (left.T @ dual)).clip(-self.lam, self.lam)
-        dual /= max(spectral_norm(dual), float(np.abs(dual).max()) / self.lam) or 1.0
+        lam, low_rank, values = self.lam, state.low_rank, state.shrink.singular_values
+        dual, state.checks = state.prox_move / state.threshold, state.checks + 1
+        if state.checks > _PLAIN_CHECKS:
+            over, left = left_singular(dual, 1.0)
+            over, left = over[over > 1], left[:, over > 1]
+            dual = (dual - (left * (1 - 1 / over)) @ (left.T @ dual)).clip(-lam, lam)
+        dual /= max(spectral_norm(dual), float(np.abs(dual).max()) / lam) or 1.0
 
-        errors, nuclear = self.matrix - low_rank, float(sizes.sum())
+        errors, nuclear = self.matrix - low_rank, float(values.sum())
         shared, cap = float(np.vdot(dual, low_rank)), max(_GROSS, float(np.abs(low_rank).max()))
         cut = errors.clip(-cap, cap)
-        bounds = [
-            (nuclear + self.lam * float(np.abs(part).sum()), shared + float(np.vdot(dual, part)))
+        (objective, bound), (upper, lower) = (
+            (nuclear + lam * float(np.abs(part).sum()), shared + float(np.vdot(dual, part)))
             for part in (errors, cut)
-        ]
-        objective, bound = bounds[1]
-        primal_share = objective - nuclear - float(np.vdot(pull, cut)) / step
-        lag = (objective - bound) / primal_share - 1 if primal_share > 0 else 1.0
-        self.tilt = math.sqrt(min(max(lag, 0.01), 100.0))
-        if (gap := max(relative_gap(*pair) for pair in bounds)) < self.gap:
-            self.gap, (self.objective, self.lower_bound) = gap, bounds[0]
-            self.low_rank, self.sizes, self.dual = low_rank, sizes, dual
-            self.outliers = np.abs(pull) >= self.lam * step
+        )
+        primal_share = upper - nuclear - float(np.vdot(state.prox_move, cut)) / state.threshold
+        lag = (upper - lower) / primal_share - 1 if primal_share > 0 else 1.0
+        state.dual_lag = math.sqrt(min(max(lag, 0.01), 100.0))
+        parts = low_rank, values, np.abs(state.prox_move) >= lam * state.threshold
+        cut_gap = relative_gap(upper, lower)
+        return Pair(self.unit * objective, self.unit * bound, parts, dual, stricter_gap=cut_gap)
+
+    def finish(self, state: State, best: Pair[_Parts, Floats]) -> Decomposition:
+        low_rank, values, outliers = best.primal
+        low_rank, dual = self.unit * self._turned(low_rank), self._turned(best.dual)
+        parts = low_rank, self.given - low_rank, self._turned(outliers), self.unit * values
+        return Decomposition(best.objective, best.lower_bound, *parts, dual, self.lam)
 
 
 def choose_lam(lam: float | None, shape: tuple[int, int]) -> float:
@@ -106,13 +124,7 @@ def choose_lam(lam: float | None, shape: tuple[int, int]) -> float:
 
 
 def robust_pca(
-    matrix: ArrayLike,
-    lam: float | None = None,
-    *,
-    tol: float = 1e-4,
-    max_iter: int = 20_000,
-    time_limit: float | None = None,
-    callback: Callable[[Progress], bool | None] | None = None,
+    matrix: ArrayLike, lam: float | None = None, **keywords: Unpack[LimitKeywords]
 ) -> Decomposition:
     """Minimise ‖L‖_* + λ‖matrix − L‖₁, with a certificate.
 
@@ -121,10 +133,8 @@ def robust_pca(
     matrix : (n, d) array
     lam : float, optional
         By default 1/√max(n, d). A larger λ puts less down to errors.
-    tol : float
-        The relative duality gap at which to stop. Ending above it raises a `ConvergenceWarning`.
-    max_iter, time_limit, callback
-        As in `mossart_opt.solve`.
+    **keywords
+        ``tol`` (1e-4), ``max_iter``, ``time_limit`` and ``callback``, as in `mossart_opt.solve`.
 
     Examples
     --------
@@ -134,36 +144,10 @@ def robust_pca(
     >>> parts.rank, np.argwhere(parts.outliers).tolist()
     (1, [[2, 5]])
     """
-    monitor = make_monitor(tol, max_iter, time_limit, callback)
+    limits = Limits(**keywords)
     given = check_matrix(matrix, "matrix")
     n, d = given.shape
     lam = choose_lam(lam, (n, d))
     check_memory(8.0 * ARRAYS_HELD * n * d, f"Robust PCA of {n:,} × {d:,}", "Pass fewer rows.")
-
-    def turned(array: NDArray[np.generic]) -> Floats:
-        return np.asarray(array.T if n > d else array)
-
-    unit = _typical_size(given)
-    fit = SparseErrors(np.divide(turned(given), unit, dtype=np.float64, order="C"), lam)
-    step = 4 * float(np.minimum(np.abs(fit.matrix), _GROSS).mean()) or 1.0
     with one_blas_thread():
-        status = minimise(fit, np.zeros_like(fit.matrix), step, monitor, unit)
-    low_rank = unit * turned(fit.low_rank)
-    return Decomposition(
-        status,
-        unit * fit.objective,
-        unit * fit.lower_bound,
-        monitor.iterations,
-        low_rank,
-        given - low_rank,
-        np.asarray(turned(fit.outliers), dtype=bool),
-        unit * fit.sizes,
-        turned(fit.dual),
-        lam,
-    )
-
-
-def _typical_size(matrix: Floats) -> float:
-    """Return the median size of the non-zero cells, unless the largest would overflow in it."""
-    sizes = np.abs(matrix[matrix != 0])
-    return max(float(np.median(sizes)), 1e-100 * float(sizes.max())) if len(sizes) else 1.0
+        return drive(RobustPca(given, lam), limits)

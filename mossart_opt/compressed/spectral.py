@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from mossart_opt.core import Saved
 from mossart_opt.problem import Floats
-from mossart_opt.solver.penalties import AbsolutePenalty
 
 #: A Gram matrix squares the condition number, so it serves only this far below the top value.
 GRAM_RANGE = 1e-4
@@ -25,50 +25,47 @@ def left_singular(wide: Floats, least: float | None = None) -> tuple[Floats, Flo
     """
     if len(wide) <= len(wide.T):
         squares, vectors = np.linalg.eigh(wide @ wide.T)
-        sizes = np.sqrt(np.maximum(squares[::-1], 0.0))
-        if max(sizes[-1], least or 0.0) >= GRAM_RANGE * sizes[0]:
-            return sizes, np.ascontiguousarray(vectors[:, ::-1])
+        values = np.sqrt(np.maximum(squares[::-1], 0.0))
+        if max(values[-1], least or 0.0) >= GRAM_RANGE * values[0]:
+            return values, np.ascontiguousarray(vectors[:, ::-1])
     triangle = np.asarray(np.linalg.qr(wide.T, mode="r"))
-    vectors, sizes, _ = np.linalg.svd(triangle.T, full_matrices=False)
-    return sizes, vectors
+    vectors, values, _ = np.linalg.svd(triangle.T, full_matrices=False)
+    return values, vectors
 
 
-class Shrinkage:
+class Shrinkage(Saved):
     """Singular value thresholding of a sequence of nearby matrices, none taller than wide.
 
-    While the rank is low, one step of subspace iteration from the previous call's vectors replaces
-    the decomposition. The map is then inexact, but ``sizes`` still belongs to what it returned.
+    See Cai, Candès and Shen (2010), "A singular value thresholding algorithm for matrix
+    completion", SIAM J. Optim. 20.
 
-    Attributes
-    ----------
-    sizes : (rank,) array
-        The non-zero singular values of the last result.
+    While the rank is low, one step of subspace iteration from the previous call's vectors replaces
+    the decomposition. That is inexact, but ``singular_values`` are always the result's own.
     """
 
     def __init__(self) -> None:
-        self.sizes: Floats = np.zeros(0)
+        self.singular_values: Floats = np.zeros(0)
         self._basis: Floats | None = None
 
     def __call__(self, matrix: Floats, step: float) -> Floats:
         """Return the proximal map of ``step``·‖·‖_*."""
         if self._basis is not None:
             basis = np.linalg.qr(matrix @ (self._basis.T @ matrix).T)[0]
-            seen = basis.T @ matrix
-            sizes, turn = left_singular(seen, step)
-            left = basis @ turn
-        if self._basis is None or sizes[-1] > step:  # the subspace may be too small
-            seen = matrix
-            sizes, left = left_singular(matrix, step)
-            turn = left
-        rank = int((sizes > step).sum())
-        # The nuclear norm is the ℓ1 norm of the singular values, and so is its proximal map.
-        self.sizes = AbsolutePenalty().prox(sizes[None, :rank], step, np.ones(rank))[0]
+            projected = basis.T @ matrix
+            values, rotation = left_singular(projected, step)
+            left = basis @ rotation
+        if self._basis is None or values[-1] > step:  # the subspace may be too small
+            projected = matrix
+            values, left = left_singular(matrix, step)
+            rotation = left
+        rank = int((values > step).sum())
+        self.singular_values = values[:rank] - step
         width = rank + _SPARE_VECTORS + rank // 8
         self._basis = None
         if 4 * width <= len(matrix):
-            extra = np.random.default_rng(0).normal(size=(len(left), max(width - len(sizes), 0)))
+            extra = np.random.default_rng(0).normal(size=(len(left), max(width - len(values), 0)))
             self._basis = np.hstack([left[:, :width], extra])
-        scaled = left[:, :rank] * (self.sizes / sizes[:rank])
+        scaled = left[:, :rank] * (self.singular_values / values[:rank])
         if 2 * rank > len(matrix):
-            return np.asarray((scaled @ turn[:, :rank].T) @ seen)
-        return np.asarray(scaled @ (turn[:, :rank].T @ seen))
+            return np.asarray((scaled @ rotation[:, :rank].T) @ projected)
+        return np.asarray(scaled @ (rotation[:, :rank].T @ projected))

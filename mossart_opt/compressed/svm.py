@@ -10,11 +10,11 @@ from scipy import sparse
 
 from mossart_opt.compressed.inputs import check_labels, check_samples, shape_of
 from mossart_opt.compressed.measurement import measure
-from mossart_opt.problem import ConvergenceWarning, Floats, InputError, check_positive, relative_gap
+from mossart_opt.problem import Bounds, ConvergenceWarning, Floats, InputError, check_positive
 
 
 @dataclass(frozen=True, eq=False)
-class Svm:
+class Svm(Bounds):
     """A classifier ω = Σ α_i y_i x_i, whose optimal loss lies in [lower_bound, objective].
 
     Attributes
@@ -23,18 +23,10 @@ class Svm:
         ω.
     alphas : (n,) array
         Each in [0, C/n].
-    objective, lower_bound : float
     """
 
     coef: Floats
     alphas: Floats
-    objective: float
-    lower_bound: float
-
-    @property
-    def gap(self) -> float:
-        """(objective − lower_bound) / objective."""
-        return relative_gap(self.objective, self.lower_bound)
 
     def decision_function(self, samples: ArrayLike) -> Floats:
         """Return ⟨ω, x⟩, which is positive for the class +1: (n, d) to (n,)."""
@@ -68,7 +60,7 @@ def fit_svm(samples: ArrayLike, labels: ArrayLike, C: float = 1.0, *, tol: float
     coef = signed.T @ alphas
     ridge = float(coef @ coef) / (2 * C)
     hinge = float(np.maximum(0.0, 1.0 - signed @ coef).mean())
-    svm = Svm(coef, alphas, hinge + ridge, float(alphas.sum()) / C - ridge)
+    svm = Svm(hinge + ridge, float(alphas.sum()) / C - ridge, coef, alphas)
     if not svm.gap <= tol:
         message = f"The SVM's duality gap is {svm.gap:.1e}, above {tol:g}. A smaller C is easier."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

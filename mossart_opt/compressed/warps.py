@@ -67,8 +67,8 @@ class Frame:
         # Moves times this matrix are their nearest rotations and translations.
         rigid = GROUPS["euclidean"][: len(self._metric)].reshape(-1, 9)
         rigid = rigid @ np.linalg.pinv(GROUPS[group].reshape(-1, 9))
-        loads = rigid @ self._metric
-        self._rigid = loads.T @ np.linalg.solve(loads @ rigid.T, rigid)
+        gram = rigid @ self._metric
+        self._rigid = gram.T @ np.linalg.solve(gram @ rigid.T, rigid)
 
     def travel(self, moves: Floats) -> Floats:
         """Return how far each of the (n, p) moves takes the frame's pixels: root mean square."""
@@ -83,11 +83,11 @@ class Frame:
             moves = moves - moves.mean(axis=0)
             rigid = moves @ self._rigid
             parts = np.stack([rigid, moves - rigid])
-            loads = self.travel(parts) / limits[:, None]
-            if loads.max() <= 1:
+            shares = self.travel(parts) / limits[:, None]
+            if shares.max() <= 1:
                 break
-            moves = (parts / np.maximum(loads, 1.0)[:, :, None]).sum(axis=0)
-        return moves, np.asarray((loads > 0.98).any(axis=0))
+            moves = (parts / np.maximum(shares, 1.0)[:, :, None]).sum(axis=0)
+        return moves, np.asarray((shares > 0.98).any(axis=0))
 
     def compose(self, transforms: Floats, moves: Floats) -> Floats:
         """Return the transforms after (n, p) moves of the frame."""
@@ -95,12 +95,7 @@ class Frame:
 
 
 class Tangent:
-    """Warped images as rows of mean 0 and length 1, and their Jacobians, which are never stored.
-
-    Attributes
-    ----------
-    rows : (n, d) array
-    """
+    """Warped images as (n, d) ``rows`` of mean 0 and length 1, and their implicit Jacobians."""
 
     def __init__(self, warped: Floats, frame: Frame) -> None:
         self.rows, _ = unit_rows(warped - warped.mean(axis=(1, 2), keepdims=True))

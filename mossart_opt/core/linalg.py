@@ -21,25 +21,10 @@ def truncated_svd(matrix: Floats, noise: float | None = None) -> tuple[Floats, F
 def whiten(
     root: Floats, units: Floats, noise: float | None = None
 ) -> tuple[Floats, Floats, Floats]:
-    """Return a change of basis W under which the columns of a matrix A become orthonormal.
+    """Return W (r, k) that makes A's columns orthonormal, its inverse on them, and the k scales.
 
-    Parameters
-    ----------
-    root : (m, r) array
-        A, or any R with RᵀR = AᵀA.
-    units : (r,) array
-        The size of each column. The rank is that of A / units, so no column is lost for its unit.
-    noise : float, optional
-        As in `truncated_svd`.
-
-    Returns
-    -------
-    forward : (r, k) array
-        W.
-    backward : (k, r) array
-        It takes A @ W back to A.
-    singular_values : (k,) array
-        Those of A / units, which W divides out.
+    ``root`` (m, r) is A, or any R with RᵀR = AᵀA. The rank k is that of A / ``units``, the sizes of
+    its columns, so that none is lost for its unit. ``noise`` is as in `truncated_svd`.
     """
     divisors = np.where(units > 0, units, 1.0)
     _, values, right = truncated_svd(root / divisors, noise)

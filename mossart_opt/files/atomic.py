@@ -1,10 +1,13 @@
 """Writing a file so that it is either complete or untouched, and never one of the inputs."""
 
+import glob
 import os
 import secrets
 import shutil
+import tempfile
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import combinations
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -37,8 +40,9 @@ def check_outputs(
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a binary stream whose content replaces ``path`` once it is whole and on disk.
 
-    After an error, a full disk or ``kill -9``, what was at ``path`` is still there. A replaced
-    file keeps its permissions, and a symbolic link keeps pointing at it.
+    After an error, a full disk or ``kill -9``, what was at ``path`` is still there, and the next
+    write removes any draft that was left. A replaced file keeps its permissions, and a symbolic
+    link keeps pointing at it.
     """
     if _is_stream(Path(path)):
         with Path(path).open("ab") as stream:
@@ -47,14 +51,14 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part")
     try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-        _sync_folder(target.parent)
+        with _writing_to(target):
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
@@ -67,6 +71,20 @@ def write_text(path: PathLike, text: str) -> None:
     """Write ``text`` atomically, as UTF-8."""
     with atomic_write(path) as stream:
         stream.write(text.encode(errors="backslashreplace"))
+
+
+@contextmanager
+def scratch_file(n_bytes: int) -> Iterator[BinaryIO]:
+    """Yield a nameless temporary file of this size, of which even ``kill -9`` leaves nothing."""
+    try:
+        with tempfile.TemporaryFile() as file:
+            if hasattr(os, "posix_fallocate"):  # a full disk is an OSError now, not a SIGBUS later
+                os.posix_fallocate(file.fileno(), 0, n_bytes)
+            yield file
+    except OSError as error:
+        reason = f"{error.strerror}, for a scratch file of {n_bytes / 1e6:,.0f} MB"
+        remedy = "Point TMPDIR at a folder that can take it"
+        raise OSError(error.errno, f"{reason}. {remedy}", tempfile.gettempdir()) from error
 
 
 def _is_stream(path: Path) -> bool:
@@ -93,11 +111,36 @@ def _obstacle(path: Path) -> str | None:
     return None
 
 
-def _sync_folder(folder: Path) -> None:
-    """Make a rename survive a power cut. Windows cannot open a folder."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+@contextmanager
+def _writing_to(target: Path) -> Iterator[None]:
+    """Remove the drafts of killed writers first, and make the rename survive a power cut after.
+
+    Every writer holds a shared lock on the folder, so whoever gets it alone knows that no draft
+    is in use. Windows can neither open a folder nor delete a file that is in use.
+    """
+
+    def remove_drafts() -> None:
+        for draft in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 8}.part"):
+            draft.unlink()
+
+    if os.name != "posix":
+        with suppress(OSError):
+            remove_drafts()
+        yield
+        return
+    import fcntl
+
+    folder = os.open(target.parent, os.O_RDONLY)
+    try:
+        with suppress(OSError):
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            remove_drafts()
+        for _ in range(50):  # some file systems have no locks, and another program may keep one
+            with suppress(OSError):
+                fcntl.flock(folder, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                break
+            time.sleep(0.002)
+        yield
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,11 +1,20 @@
 """Plain data that the solver and the judge share: the problem, the answer and input checks."""
 
 from mossart_opt.problem.arrays import as_numpy, row_blocks
-from mossart_opt.problem.bounds import Bounds, ConvergenceWarning, Progress, Status, relative_gap
+from mossart_opt.problem.bounds import (
+    Bounds,
+    ConvergenceWarning,
+    Outcome,
+    Progress,
+    Status,
+    relative_gap,
+)
 from mossart_opt.problem.checks import (
     InputError,
+    check_callback,
     check_choice,
     check_count,
+    check_magnitude,
     check_matrix,
     check_memory,
     check_positive,
@@ -28,6 +37,7 @@ __all__ = [
     "Indices",
     "InputError",
     "Loss",
+    "Outcome",
     "Penalty",
     "Progress",
     "Solution",
@@ -35,8 +45,10 @@ __all__ = [
     "Status",
     "Theta",
     "as_numpy",
+    "check_callback",
     "check_choice",
     "check_count",
+    "check_magnitude",
     "check_matrix",
     "check_memory",
     "check_positive",

@@ -26,6 +26,5 @@ def row_blocks(n_rows: int, width: int = 1, cells: int = 2**20, even: bool = Fal
     length = max(1, cells // max(1, width))
     starts = list(range(0, n_rows, length))
     if even and starts:
-        length, longer = divmod(n_rows, len(starts))
-        starts = [i * length + min(i, longer) for i in range(len(starts))]
+        starts = [n_rows * i // len(starts) for i in range(len(starts))]
     return [slice(start, stop) for start, stop in pairwise([*starts, n_rows])]

@@ -1,7 +1,7 @@
 """Bounds on an optimum, which every result carries, and the one definition of their gap."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 
 #: A lower bound may pass the objective by this share of it through rounding alone.
@@ -65,6 +65,16 @@ class Status(StrEnum):
     STOPPED = "stopped"
     #: The gap has stopped falling above ``tol``, or the bounds have crossed.
     STALLED = "stalled"
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome(Bounds):
+    """What every solve returns beside its points. The driver fills in all but the bounds."""
+
+    _: KW_ONLY
+    status: Status = Status.STOPPED
+    iterations: int = 0
+    seconds: float = 0.0
 
 
 class ConvergenceWarning(UserWarning):

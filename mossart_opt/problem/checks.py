@@ -99,6 +99,23 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(map(str, choices))}.")
 
 
+def check_callback(name: str, callback: object) -> None:
+    """Refuse anything but a function or ``None``."""
+    if not (callback is None or callable(callback)):
+        raise InputError(f"{name} must be a function, not {callback!r}.")
+
+
+def check_magnitude(values: Floats, name: str = "features") -> float:
+    """Return the largest absolute cell. Refuses one whose fourth power would leave float64."""
+    largest = max(float(values.max()), -float(values.min())) if values.size else 0.0
+    if largest and not 1e-60 <= largest <= 1e60:
+        raise InputError(
+            f"The largest cell of {name} is {largest:.3g} in size, outside the range from 1e-60 "
+            "to 1e+60. Rescale the cells, or remove a sentinel value."
+        )
+    return largest
+
+
 def check_memory(n_bytes: float, job: str, remedy: str) -> None:
     """Refuse, before anything is allocated, a job that needs more memory than is available."""
     available = psutil.virtual_memory().available

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from mossart_opt.problem.bounds import Status, relative_gap
+from mossart_opt.problem.bounds import Outcome
 from mossart_opt.problem.formulation import Formulation
 from mossart_opt.problem.pieces import Array, Floats, Indices
 from mossart_opt.problem.theta import Theta
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class Solution(Outcome):
     """An answer with its certificate: the optimum lies in [lower_bound, objective].
 
     With sample weights c, rows y_t of ``dual`` and ν = ``affine_dual`` (or 0), the certificate is
@@ -20,7 +20,6 @@ class Solution:
 
     Attributes
     ----------
-    status : Status
     objective : float
         The objective of ``theta``.
     lower_bound : float
@@ -39,15 +38,10 @@ class Solution:
     formulation : Formulation
     sample_weight : (n,) array or None
     method : str
-    iterations : int
-    seconds : float
     rho : float or None
         The ADMM's last step size, from which a warm start carries on.
     """
 
-    status: Status
-    objective: float
-    lower_bound: float
     theta: Theta = field(repr=False)
     dual: Array = field(repr=False)
     affine_dual: Array | None = field(repr=False)
@@ -57,11 +51,4 @@ class Solution:
     formulation: Formulation
     sample_weight: Floats | None = field(repr=False)
     method: str
-    iterations: int
-    seconds: float
     rho: float | None = field(default=None, repr=False)
-
-    @property
-    def gap(self) -> float:
-        """(objective − lower_bound) / objective."""
-        return relative_gap(self.objective, self.lower_bound)

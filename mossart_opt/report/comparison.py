@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mossart_opt.problem import Floats, Formulation, Indices, Solution
+from mossart_opt.problem import Floats, Formulation, Indices, Solution, row_blocks
 from mossart_opt.report.document import Document, badge, number
 from mossart_opt.report.maps import frame, plane_of
+from mossart_opt.solver.losses import loss_of
+from mossart_opt.solver.penalties import penalty_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,19 +104,18 @@ def comparison_record(comparison: "Comparison", rows: Indices) -> dict[str, Any]
 def _explain(document: Document, comparison: "Comparison", track: "Track") -> None:
     """Say what is particular to one formulation, with this data's figures."""
     formulation = track.formulation
-    if formulation.affine and formulation.penalty == "l11":
+    loss, penalty = loss_of(formulation), penalty_of(formulation)
+    if formulation.affine and penalty.separable:
         document.note(
             f"{formulation} is trivial: every column of Θ costs at least λ, so Θ = I is optimal."
         )
     elif formulation.constrained:
-        scaled = " Under the exact loss, λ only scales the objective." * (
-            formulation.loss == "exact"
-        )
+        scaled = " Under the exact loss, λ only scales the objective." * loss.exact
         document.note(
             f"{formulation} has no λ_max, so its shares are of {formulation.unconstrained()}'s."
             + scaled
         )
-    elif (formulation.loss, formulation.penalty) == ("l1", "l11"):
+    elif loss.polyhedral and penalty.separable:
         prices = np.abs(comparison.features).sum(axis=1) / track.lam_max
         low, high = np.quantile(prices, [0.05, 0.95])
         outcome = (
@@ -249,7 +250,7 @@ def _pattern(solution: Solution, order: Indices) -> Floats:
     pixel = np.arange(n) * side // n
     starts, pixel_of = np.searchsorted(pixel, np.arange(side)), pixel[np.argsort(order)]
     pattern = np.zeros((side, side))
-    for block in np.array_split(solution.support, len(solution.support) * n // 2**22 + 1):
+    for block in (solution.support[part] for part in row_blocks(len(solution.support), n, 2**22)):
         rows = np.abs(solution.theta.rows(block))[:, order]
         np.maximum.at(pattern, pixel_of[block], np.maximum.reduceat(rows, starts, axis=1))
     return pattern

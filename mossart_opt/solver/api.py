@@ -1,51 +1,30 @@
-"""`solve`: check the input, choose a method, and say so loudly if it did not finish."""
+"""`solve`, which checks the input and hands a method to the driver, and `lambda_max`."""
 
-import math
 import os
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from mossart_opt.problem import (
-    Array,
-    ConvergenceWarning,
-    Formulation,
-    InputError,
-    Progress,
-    Solution,
-    Status,
-    check_choice,
-    check_count,
-    check_positive,
-)
-from mossart_opt.solver.columnwise.run import solve_columnwise
-from mossart_opt.solver.dense.run import check_dense_fits, solve_dense
-from mossart_opt.solver.inputs import (
-    check_callback,
-    check_formulation,
-    check_lam,
-    check_warm_start,
-    make_task,
-)
-from mossart_opt.solver.monitor import Monitor
-from mossart_opt.solver.placement import to_host
-from mossart_opt.solver.reduced.run import solve_reduced
-from mossart_opt.solver.task import Task
+from mossart_opt.core import Callback, Limits, drive
+from mossart_opt.files.atomic import check_outputs
+from mossart_opt.problem import Array, Formulation, InputError, Solution, row_blocks
+from mossart_opt.problem.checks import check_magnitude, check_positive
+from mossart_opt.solver.backends.backend import Backend, with_backend
+from mossart_opt.solver.checkpoint import SolveCheckpoint, describe
+from mossart_opt.solver.columnwise.method import Columnwise
+from mossart_opt.solver.dense.method import Dense, check_dense_fits
+from mossart_opt.solver.losses import OwnLoss
+from mossart_opt.solver.penalties import OwnPenalty
+from mossart_opt.solver.reduced.certificate import largest_correlation
+from mossart_opt.solver.reduced.method import Reduced
+from mossart_opt.solver.task import check_formulation, check_lam, check_warm_start, make_task
 from mossart_opt.solver.threads import one_blas_thread
-from mossart_opt.solver.zero import zero_answer
 
-Method = Literal["auto", "reduced", "columnwise", "dense"]
-
-#: The one penalty that each fast method serves. The dense method serves them all.
-_PENALTY_OF = {"reduced": "l12", "columnwise": "l11"}
-_REMEDIES = {
-    Status.ITERATION_LIMIT: "Raise max_iter, or carry on with warm_start=solution.",
-    Status.TIME_LIMIT: "Raise time_limit, or carry on with warm_start=solution.",
-    Status.STALLED: "Rounding limits the gap here: raise tol or λ, or level the columns' scales.",
-}
+MethodName = Literal["auto", "reduced", "columnwise", "dense"]
+Method = MethodName
 
 
 def solve(
@@ -55,11 +34,11 @@ def solve(
     *,
     sample_weight: ArrayLike | None = None,
     tol: float = 1e-4,
-    method: Method = "auto",
+    method: MethodName = "auto",
     max_iter: int = 100_000,
     time_limit: float | None = None,
     warm_start: Solution | Sequence[Solution] | None = None,
-    callback: Callable[[Progress], bool | None] | None = None,
+    callback: Callback = None,
     max_memory: float | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Solution:
@@ -93,7 +72,8 @@ def solve(
         For the reduced method, the bytes it may use. An iterate too large for them, or for the
         memory available, is kept in scratch files in the temporary folder.
     checkpoint : path, optional
-        A file to save progress in. If it exists, the solve resumes from it.
+        A file to save the state in. If it exists, the solve resumes from it, takes the steps of
+        one that was never interrupted, and may take ``max_iter`` more.
 
     Returns
     -------
@@ -116,65 +96,83 @@ def solve(
     >>> str(solution.status), sorted(solution.support.tolist())
     ('optimal', [0, 1])
     """
-    formulation = check_formulation(formulation)
-    chosen = choose_method(method, formulation)
-    check_callback("callback", callback)
-    monitor = Monitor(
-        check_positive("tol", tol),
-        check_count("max_iter", max_iter),
-        math.inf if time_limit is None else check_positive("time_limit", time_limit),
-        callback,
-    )
+    limits = Limits(tol, max_iter, time_limit, callback)
     if not isinstance(checkpoint, str | os.PathLike | None):
         raise InputError(f"checkpoint must be the path of a file, not {checkpoint!r}.")
-    if max_memory is not None:
-        max_memory = check_positive("max_memory", max_memory)
-        if chosen != "reduced":
-            raise InputError(f"The {chosen} method takes no max_memory. Leave it out, or use ℓ1,2.")
-    task = make_task(features, formulation, sample_weight, in_place=chosen == "reduced")
-    task = replace(task, lam=check_positive("lam", lam), max_memory=max_memory)
-    warm = check_warm_start(warm_start, task)
+    check_outputs([checkpoint], [features.filename if isinstance(features, np.memmap) else None])
+    task = make_task(features, check_formulation(formulation), sample_weight, method)
+    task = replace(task, lam=check_positive("lam", lam))
+    warm, in_place = check_warm_start(warm_start, task), task.method == "reduced"
+    if max_memory is not None and check_positive("max_memory", max_memory) and not in_place:
+        raise InputError(f"The {task.method} method takes no max_memory. Drop it, or use ℓ1,2.")
+    if isinstance(task.loss, OwnLoss) or isinstance(task.penalty, OwnPenalty):
+        from mossart_opt.reference.pieces import check_pieces  # it loads CVXPY
 
-    def run(monitor: Monitor, warm: Sequence[Solution]) -> Solution:
-        return _run(task, chosen, monitor, warm)
+        check_pieces(task.formulation, task.features, task.lam, task.weights)
+    problem = {} if checkpoint is None else describe(task)
+
+    def run(backend: Backend | None, warm: Sequence[Solution]) -> Solution:
+        saved = None if checkpoint is None else SolveCheckpoint(checkpoint, problem, task.method)
+        warm = saved.warm_start(task, warm) if saved else warm
+        if backend is not None:
+            return drive(Reduced(task, backend, tol, warm), limits, saved)
+        check_lam(task, check_magnitude(task.features))
+        last = warm[-1] if warm else None
+        if task.method == "dense":
+            return drive(Dense.of(task, last), limits, saved)
+        return drive(Columnwise(task, tol, last), limits, saved)
 
     with one_blas_thread():
-        if checkpoint is None:
-            solution = run(monitor, warm)
-        else:
-            from mossart_opt.solver.checkpoint import run_with_checkpoints
-
-            solution = run_with_checkpoints(run, task, monitor, warm, checkpoint)
-    if solution.status in _REMEDIES:
-        warnings.warn(
-            f"The solve ended ({solution.status}) after {solution.iterations:,} iterations at a "
-            f"gap of {solution.gap:.2e}, above tol = {tol:.2e}. {_REMEDIES[solution.status]}",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
-    return solution
+        return with_backend(run, task, warm, max_memory) if in_place else run(None, warm)
 
 
-def choose_method(method: str, formulation: Formulation) -> str:
-    """Return the method that will run. Refuses one that does not serve the penalty."""
-    check_choice("method", method, ("auto", *_PENALTY_OF, "dense"))
-    fitting = [name for name, penalty in _PENALTY_OF.items() if penalty == formulation.penalty]
-    fitting.append("dense")
-    if method not in ("auto", *fitting):
+def lambda_max(
+    features: Array,
+    formulation: Formulation | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return a λ from which on Θ = 0 is optimal: max_i ‖G f_i‖ in the penalty's dual norm.
+
+    G is the loss's gradient at the features. This is the least such λ wherever the loss is
+    differentiable there, and always for ℓ1,1. Under the ℓ1 loss with zeros among the features it is
+    an upper bound: √5 for [[1, 0], [1, 1]] with ℓ1,2, where 2 suffices.
+
+    Parameters
+    ----------
+    features : (n, r) array
+    formulation : Formulation, optional
+        Exact and affine formulations have no λ_max, as Θ = 0 is infeasible. For a scale, pass
+        ``formulation.unconstrained()``.
+    sample_weight : (n,) array, optional
+
+    Returns
+    -------
+    float
+        0 if all features are 0.
+
+    Raises
+    ------
+    InputError
+        For unusable input, or at once if only the dense method serves the penalty and n is too
+        large for it.
+    """
+    formulation = check_formulation(formulation)
+    if formulation.constrained:
         raise InputError(
-            f"The {method} method needs the {_PENALTY_OF[method]} penalty, so it cannot solve "
-            f"{formulation}. Use the method {' or '.join(fitting)}."
+            f"{formulation} has no λ_max, as Θ = 0 is infeasible. "
+            "For a scale, use lambda_max(features, formulation.unconstrained())."
         )
-    return fitting[0] if method == "auto" else method
-
-
-def _run(task: Task, method: str, monitor: Monitor, warm: Sequence[Solution]) -> Solution:
-    if method == "reduced":
-        return solve_reduced(task, monitor, warm).solution(task, monitor, method)
-    check_lam(task, float(abs(task.features).max()))
-    if method == "dense":
-        check_dense_fits(task)
-    solve_by_method = solve_dense if method == "dense" else solve_columnwise
-    last = to_host(warm[-1]) if warm else None
-    answer = zero_answer(task, monitor) or solve_by_method(task, monitor, last)
-    return answer.solution(task, monitor, method)
+    task = make_task(features, formulation, sample_weight)
+    loss, penalty = task.loss, task.penalty
+    with one_blas_thread():
+        if penalty.euclidean:
+            return with_backend(lambda backend, _: largest_correlation(task, backend), task)
+        check_magnitude(task.features)
+        if not penalty.separable:
+            check_dense_fits(task)
+        f, gradient = task.features, loss.gradient(task.features)
+        if penalty.separable and loss.aligned:
+            return float(np.einsum("ij,ij->i", gradient, f).max())
+        products = (f[rows] @ gradient.T for rows in row_blocks(len(f), len(f), 2**21))
+        return max(float(penalty.dual_norm(part, task.weights).max()) for part in products)

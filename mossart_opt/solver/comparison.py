@@ -4,25 +4,15 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mossart_opt.problem import (
-    ConvergenceWarning,
-    Floats,
-    Formulation,
-    Indices,
-    InputError,
-    Solution,
-    Status,
-    check_count,
-    check_matrix,
-    check_positive,
-    check_weights,
-)
-from mossart_opt.solver.api import solve
-from mossart_opt.solver.zero import lambda_max
+from mossart_opt.problem import Floats, Formulation, Indices, InputError, Solution, row_blocks
+from mossart_opt.problem.bounds import ConvergenceWarning, Status
+from mossart_opt.problem.checks import check_count, check_matrix, check_positive, check_weights
+from mossart_opt.solver.api import lambda_max, solve
 
 FORMULATIONS = (
     Formulation("l1", "l12"),
@@ -272,16 +262,11 @@ class _Walk:
         path, limit = self.path(), self.time_limit
         nearest = min(path, key=lambda point: abs(math.log(point.ratio / ratio)), default=None)
         spent = sum(point.solution.seconds for point in path)
+        options: dict[str, Any] = {"sample_weight": self.weights, "tol": self.tol}
+        options["time_limit"] = limit and max(limit - spent, limit / 60)
+        options["warm_start"] = nearest.solution if nearest else None
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            solution = solve(
-                self.features,
-                ratio * self.lam_max,
-                self.formulation,
-                sample_weight=self.weights,
-                tol=self.tol,
-                time_limit=limit and max(limit - spent, limit / 60),
-                warm_start=nearest.solution if nearest else None,
-            )
+            solution = solve(self.features, ratio * self.lam_max, self.formulation, **options)
         point = self.points[ratio] = Point(ratio, solution, *self._measure(solution))
         if self.callback:
             self.callback(point)
@@ -305,9 +290,7 @@ class _Walk:
         """Return the relative error and the distance from I, from a few rows of Θ at a time."""
         features, support, n = self.features.astype(float), solution.support, len(self.features)
         residual, squares = features.copy(), float(n - len(support))
-        step = max(1, 2**22 // n)
-        for start in range(0, len(support), step):
-            block = support[start : start + step]
+        for block in (support[part] for part in row_blocks(len(support), n, 2**22)):
             rows = solution.theta.rows(block)
             residual -= rows.T @ features[block]
             rows[np.arange(len(block)), block] -= 1

@@ -7,19 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mossart_opt.problem import (
-    Array,
-    Formulation,
-    InputError,
-    Solution,
-    Status,
-    check_count,
-    check_positive,
-    relative_gap,
-)
-from mossart_opt.solver.api import solve
-from mossart_opt.solver.inputs import check_callback, check_formulation
-from mossart_opt.solver.zero import lambda_max
+from mossart_opt.problem import Array, Bounds, FactoredTheta, Formulation, Solution, Status
+from mossart_opt.problem.checks import InputError, check_callback, check_count, check_positive
+from mossart_opt.solver.api import lambda_max, solve
+from mossart_opt.solver.losses import loss_of
+from mossart_opt.solver.task import check_formulation
 
 
 def solve_path(
@@ -98,22 +90,15 @@ def _carry_over(solved: Solution, lam: float, tol: float) -> Solution | None:
     """
     share = lam / solved.lam
     if (
-        solved.formulation.loss not in ("l1", "l21", "exact")
-        or solved.method == "reduced"  # its dual may be in float32, or too large for memory
+        not loss_of(solved.formulation).homogeneous
+        or isinstance(solved.theta, FactoredTheta)  # its dual may be float32, or on disk
         or share < 1e-3  # the objective below is a difference
     ):
         return None
     objective = solved.objective - (solved.lam - lam) * float(solved.row_norms.sum())
-    if relative_gap(objective, share * solved.lower_bound) > tol:
+    bounds, nu = Bounds(objective, share * solved.lower_bound), solved.affine_dual
+    if bounds.gap > tol:
         return None
-    return replace(
-        solved,
-        status=Status.OPTIMAL,
-        lam=lam,
-        objective=objective,
-        lower_bound=share * solved.lower_bound,
-        dual=share * solved.dual,
-        affine_dual=None if solved.affine_dual is None else share * solved.affine_dual,
-        iterations=0,
-        seconds=0.0,
-    )
+    duals = {"dual": share * solved.dual, "affine_dual": None if nu is None else share * nu}
+    moved = replace(solved, lam=lam, **vars(bounds), **duals)
+    return replace(moved, status=Status.OPTIMAL, iterations=0, seconds=0.0)

@@ -5,10 +5,27 @@ import numpy as np
 from mossart_opt.problem import Floats, Formulation, Penalty
 
 
-class EuclideanPenalty:
+class KnownPenalty(Penalty):
+    """A penalty, with what the methods may assume of it. By default that is nothing."""
+
+    #: It is the 2-norm, so that Θ can be eliminated.
+    euclidean = False
+    #: It is a sum over the row's entries, so that each column of Θ is a problem of its own.
+    separable = False
+    #: Repeating a sample does not change it.
+    ignores_weights = False
+
+    def warm_prox(
+        self, rows: Floats, step: float, weights: Floats, hint: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return `prox`, and a ``hint`` of shape (m,) that speeds up a call on nearby rows."""
+        return self.prox(rows, step, weights), hint
+
+
+class EuclideanPenalty(KnownPenalty):
     """ℓ1,2: a row costs √(Σ c_t θ_t²), which is its own dual norm."""
 
-    name = "l12"
+    name, euclidean = "l12", True
 
     def value(self, rows: Floats, weights: Floats) -> Floats:
         return np.sqrt(np.square(rows) @ weights)
@@ -17,15 +34,15 @@ class EuclideanPenalty:
         return self.value(rows, weights)
 
     def prox(self, rows: Floats, step: float, weights: Floats) -> Floats:
-        lengths = self.value(rows, weights)
-        kept = np.maximum(lengths - step, 0.0) / (lengths + (lengths == 0))
+        norms = self.value(rows, weights)
+        kept = np.maximum(norms - step, 0.0) / (norms + (norms == 0))
         return np.asarray(rows * kept[:, None])
 
 
-class AbsolutePenalty:
+class AbsolutePenalty(KnownPenalty):
     """ℓ1,1: a row costs Σ c_t |θ_t|, and the dual norm is the largest absolute entry."""
 
-    name = "l11"
+    name, separable = "l11", True
 
     def value(self, rows: Floats, weights: Floats) -> Floats:
         return np.abs(rows) @ weights
@@ -37,17 +54,10 @@ class AbsolutePenalty:
         return np.asarray(rows - rows.clip(-step, step))
 
 
-class MaximumPenalty:
-    """ℓ1,∞: a row costs max |θ_t|, and the dual norm is Σ c_t |θ_t|.
+class MaximumPenalty(KnownPenalty):
+    """ℓ1,∞: a row costs max |θ_t|, and the dual norm is Σ c_t |θ_t|. The prox caps each row."""
 
-    Its proximal map cuts each row off at a cap. The search for the caps starts from those of the
-    last call, which saves passes inside an iteration and does not change the result.
-    """
-
-    name = "l1inf"
-
-    def __init__(self) -> None:
-        self._caps: Floats = np.zeros(0)
+    name, ignores_weights = "l1inf", True
 
     def value(self, rows: Floats, weights: Floats) -> Floats:
         return np.asarray(np.abs(rows).max(axis=1))
@@ -56,38 +66,51 @@ class MaximumPenalty:
         return np.abs(rows) @ weights
 
     def prox(self, rows: Floats, step: float, weights: Floats) -> Floats:
-        guess = last if len(last := self._caps) == len(rows) else np.zeros(len(rows))
-        self._caps = caps = _caps(np.abs(rows), step, weights, guess)
-        return np.maximum(np.minimum(rows, caps[:, None]), -caps[:, None])
+        return self.warm_prox(rows, step, weights, np.zeros(len(rows)))[0]
+
+    def warm_prox(
+        self, rows: Floats, step: float, weights: Floats, hint: Floats
+    ) -> tuple[Floats, Floats]:
+        caps = _caps(np.abs(rows), step, weights, hint)
+        return np.maximum(np.minimum(rows, caps[:, None]), -caps[:, None]), caps
 
 
-def _caps(sizes: Floats, excess: float, weights: Floats, guess: Floats) -> Floats:
-    """Return each row's τ ≥ 0 with Σ c_t max(size_t − τ, 0) = ``excess``, or 0 if there is none.
+def _caps(entries: Floats, excess: float, weights: Floats, guess: Floats) -> Floats:
+    """Return each row's τ ≥ 0 with Σ c_t max(entry_t − τ, 0) = ``excess``, or 0 if there is none.
 
     The sum is convex and piecewise linear in τ. So Newton's method lands below the root from
-    anywhere, then climbs and ends on it after a few passes, with no sort (Michelot's method).
+    anywhere, then climbs and ends on it, with no sort: Michelot (1986), "A finite algorithm for
+    finding the projection of a point onto the canonical simplex of ℝⁿ", J. Optim. Theory Appl. 50.
     """
 
-    def newton(above: Floats, sizes: Floats, mass: Floats) -> Floats:
-        above *= sizes
+    def newton(above: Floats, entries: Floats, mass: Floats) -> Floats:
+        above *= entries
         return np.maximum(above @ weights - excess, 0.0) / np.where(mass > 0, mass, np.inf)
 
-    above = (sizes >= guess[:, None]).astype(np.float64)
+    above = (entries >= guess[:, None]).astype(np.float64)
     mass = above @ weights
-    caps = newton(above, sizes, mass)
-    rows, first = np.arange(len(sizes)), True
+    caps = newton(above, entries, mass)
+    rows, first = np.arange(len(entries)), True
     while len(rows):
-        above = (sizes >= caps[rows, None]).astype(np.float64)
+        above = (entries >= caps[rows, None]).astype(np.float64)
         before, mass = mass, above @ weights
         moving = np.flatnonzero(mass != before if first else mass < before)
-        rows, sizes, mass, first = rows[moving], sizes[moving], mass[moving], False
-        caps[rows] = np.maximum(caps[rows], newton(above[moving], sizes, mass))
+        rows, entries, mass, first = rows[moving], entries[moving], mass[moving], False
+        caps[rows] = np.maximum(caps[rows], newton(above[moving], entries, mass))
     return caps
 
 
-def penalty_of(formulation: Formulation) -> Penalty:
-    """Return the maps of a formulation's penalty."""
+class OwnPenalty(KnownPenalty):
+    """A user's penalty. Only its maps are used, whatever its name or its other attributes."""
+
+    def __init__(self, piece: Penalty) -> None:
+        maps = ("name", "value", "dual_norm", "prox")
+        vars(self).update({name: getattr(piece, name) for name in maps})
+
+
+def penalty_of(formulation: Formulation) -> KnownPenalty:
+    """Return the object for a formulation's penalty."""
     if not isinstance(formulation.penalty, str):
-        return formulation.penalty
-    penalties: list[Penalty] = [EuclideanPenalty(), AbsolutePenalty(), MaximumPenalty()]
+        return OwnPenalty(formulation.penalty)  # type: ignore[abstract]
+    penalties = EuclideanPenalty(), AbsolutePenalty(), MaximumPenalty()
     return {penalty.name: penalty for penalty in penalties}[formulation.penalty]

@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from mossart_opt.problem import Array, FactoredTheta, InputError, Solution
-from mossart_opt.problem.arrays import as_numpy as as_numpy
+from mossart_opt.problem import as_numpy as as_numpy
 
 
 def to_host(solution: Solution) -> Solution:

@@ -1,85 +1,138 @@
-"""What `solve` hands to a method, and what it gets back."""
+"""A checked problem, as `solve` hands it to a method, and the checks."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace, is_cupy_array, is_dask_array, is_torch_array
 
-from mossart_opt.problem import (
-    Array,
-    Floats,
-    Formulation,
-    Indices,
-    Loss,
-    Penalty,
-    Solution,
-    Status,
-    Theta,
-    relative_gap,
-)
-from mossart_opt.solver.monitor import Monitor
+from mossart_opt.problem import Array, Bounds, Floats, Formulation, Indices, InputError, Solution
+from mossart_opt.problem.arrays import as_numpy
+from mossart_opt.problem.checks import check_choice, check_matrix, check_shape, check_weights
+from mossart_opt.problem.theta import Theta
+from mossart_opt.solver.losses import KnownLoss, loss_of
+from mossart_opt.solver.penalties import KnownPenalty, penalty_of
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A checked problem.
+    """The data, the pieces and the method of one problem."""
 
-    Attributes
-    ----------
-    features : (n, r) array of float32 or float64
-        The caller's own array, in its own units: never write to it.
-    weights : (n,) array of positive float64
-    max_memory : float or None
-        The caller's cap, in bytes.
-    """
-
+    #: (n, r). It may be the caller's own array, so never write to it.
     features: Array
+    #: (n,), positive and in float64.
     weights: Floats
     lam: float
     formulation: Formulation
-    loss: Loss
-    penalty: Penalty
-    max_memory: float | None = None
+    loss: KnownLoss
+    penalty: KnownPenalty
+    method: str
 
     @property
     def weighted(self) -> bool:
         """Whether any sample counts other than once."""
         return bool(self.weights.strides[0] and (self.weights != 1).any())
 
+    def solution(
+        self, bounds: Bounds, theta: Theta, rows: Indices, norms: Floats, dual: Array, nu: Array
+    ) -> Solution:
+        """Return a `Solution`, given Θ's non-zero rows and their norms in any order."""
+        order, form = np.lexsort([rows, -norms]), self.formulation
+        points = theta, dual, nu if form.affine else None, rows[order], norms[order]
+        problem = self.lam, form, self.weights.copy() if self.weighted else None, self.method
+        return Solution(float(bounds.objective), float(bounds.lower_bound), *points, *problem)
 
-@dataclass(frozen=True, eq=False)
-class Answer:
-    """A feasible pair, with its bounds evaluated in float64. The fields are those of `Solution`.
 
-    ``support`` may be in any order, with ``row_norms`` to match.
+def make_task(features: Array, form: Formulation, weights: Array, method: str = "auto") -> Task:
+    """Return the problem at λ = 1, with the method that will solve it.
+
+    For the reduced method, features on a GPU, on a cluster or in a file stay there, and it checks
+    their cells as it first reads them. Otherwise they become a checked float64 array.
     """
+    loss, penalty = loss_of(form), penalty_of(form)
+    method = _choose_method(method, form, penalty)
+    in_place = method == "reduced"
+    if is_torch_array(features):
+        features = _plain_tensor(features)
+    mapped = isinstance(features, np.memmap)
+    if in_place and (mapped or _foreign(features)):
+        if is_dask_array(features) and np.isnan(features.shape).any():
+            features = features.copy().compute_chunk_sizes()
+        check_shape(tuple(features.shape))
+        xp = array_namespace(features)
+        if not xp.isdtype(features.dtype, ("real floating", "integral", "bool")):
+            raise InputError(f"features must hold real numbers, not {features.dtype}.")
+    else:
+        features = check_matrix(as_numpy(features) if _foreign(features) else features)
+    if not in_place:
+        features = features.astype(np.float64, copy=mapped)  # its file might be rewritten
+    n = features.shape[0]
+    if weights is None:
+        weights = np.broadcast_to(1.0, n) if in_place else np.ones(n)
+    else:
+        weights = check_weights(as_numpy(weights) if _foreign(weights) else weights, n)
+        if weights.strides != (8,):  # a stride of 0 stands for no weights, and PyTorch needs > 0
+            weights = weights.copy()
+    return Task(features, weights, 1.0, form, loss, penalty, method)
 
-    theta: Theta
-    dual: Array
-    affine_dual: Array | None
-    objective: float
-    lower_bound: float
-    support: Indices
-    row_norms: Floats
-    rho: float | None = None
 
-    def solution(self, task: Task, monitor: Monitor, method: str) -> Solution:
-        """Return the answer as users see it. Its gap alone decides whether it is optimal."""
-        optimal = relative_gap(self.objective, self.lower_bound) <= monitor.tol
-        order = np.lexsort([self.support, -self.row_norms])
-        return Solution(
-            status=Status.OPTIMAL if optimal else monitor.reason,
-            objective=float(self.objective),
-            lower_bound=float(self.lower_bound),
-            theta=self.theta,
-            dual=self.dual,
-            affine_dual=self.affine_dual,
-            support=self.support[order],
-            row_norms=self.row_norms[order],
-            lam=task.lam,
-            formulation=task.formulation,
-            sample_weight=task.weights.copy() if task.weighted else None,
-            method=method,
-            iterations=monitor.iterations,
-            seconds=monitor.seconds,
-            rho=self.rho,
+def _choose_method(method: str, formulation: Formulation, penalty: KnownPenalty) -> str:
+    """Return the method that will run. Refuses one that does not serve the penalty."""
+    serves = {"reduced": penalty.euclidean, "columnwise": penalty.separable, "dense": True}
+    check_choice("method", method, ("auto", *serves))
+    fitting = [name for name in serves if serves[name]]
+    if method not in ("auto", *fitting):
+        raise InputError(
+            f"The {method} method needs the {'l12' if method == 'reduced' else 'l11'} penalty, so "
+            f"it cannot solve {formulation}. Use the method {' or '.join(fitting)}."
         )
+    return fitting[0] if method == "auto" else method
+
+
+def _foreign(values: Any) -> bool:
+    return bool(is_torch_array(values) or is_cupy_array(values) or is_dask_array(values))
+
+
+def _plain_tensor(tensor: Array) -> Array:
+    """Return a tensor without its gradient, in a type that NumPy has and PyTorch can subtract."""
+    import torch
+
+    if tensor.layout != torch.strided:
+        raise InputError("features is sparse. Pass a dense tensor, such as features.to_dense().")
+    types = {torch.bfloat16: torch.float32, torch.bool: torch.uint8}
+    return tensor.detach().to(types.get(tensor.dtype, tensor.dtype))
+
+
+def check_formulation(formulation: Formulation | None) -> Formulation:
+    """Return the formulation, or the default for ``None``."""
+    if not isinstance(formulation, Formulation | None):
+        raise InputError(
+            f"formulation must be a Formulation, not {formulation!r}. "
+            'For example: Formulation(loss="l1", penalty="l12").'
+        )
+    return formulation or Formulation()
+
+
+def check_lam(task: Task, largest: float) -> None:
+    """Refuse a λ so far from the features' scale that the iteration would overflow."""
+    scales = (largest, largest**2) if largest else (task.lam,)
+    too_large = task.formulation.constrained and task.lam > 1e30 * max(scales)
+    if too_large or task.lam < 1e-30 * min(scales):
+        raise InputError(
+            f"lam = {task.lam:.1e} is over 30 decades from the scale of the features. Choose a "
+            'share of lambda_max, or for λ → 0 the loss "exact".'
+        )
+
+
+def check_warm_start(warm: Any, task: Task) -> list[Solution]:
+    """Return the last two solutions given. Refuses those for features of another shape."""
+    solutions = list(warm[-2:]) if isinstance(warm, list | tuple) else [warm] * (warm is not None)
+    for solution in solutions:
+        if not isinstance(solution, Solution):
+            raise InputError(f"warm_start must be a Solution, not {type(solution).__name__}.")
+        if (shape := tuple(solution.dual.shape)) != tuple(task.features.shape):
+            raise InputError(
+                f"warm_start solves features of shape {shape}, and these have shape "
+                f"{tuple(task.features.shape)}. Leave it out, or pass one for the same samples."
+            )
+    return solutions

@@ -25,7 +25,7 @@ from mossart_opt.proofs_numeric.claim import MOSSART, Claim, Run
 from mossart_opt.proofs_numeric.evidence import Check, Evidence, Plot, always
 from mossart_opt.proofs_numeric.exponent import Exponent
 from mossart_opt.solver import lambda_max, solve
-from mossart_opt.solver.api import Method
+from mossart_opt.solver.api import MethodName
 
 CLAIMED, NEAR_LINEAR = 1.373, 1.1
 FEATURES = 6
@@ -44,7 +44,7 @@ class Subject:
     """A method, with a larger plan for the clock, lest the cost of a call hide the rest."""
 
     name: str
-    method: Method
+    method: MethodName
     counted: Plan
     timed: Plan
 
@@ -59,7 +59,7 @@ Meter = Callable[[meters.Job], Any]
 
 
 def _measure(
-    method: Method, plan: Plan, features: Floats, n_sizes: int, meter: Meter
+    method: MethodName, plan: Plan, features: Floats, n_sizes: int, meter: Meter
 ) -> tuple[Exponent, bool]:
     """Fit the meter's readings on the first n samples, and say if every solve went as planned."""
     form = Formulation("l1", "l11" if method == "columnwise" else "l12")

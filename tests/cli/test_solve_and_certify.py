@@ -9,10 +9,12 @@ import pytest
 from mossart_opt.files import read_archive, write_archive
 
 OWN_LOSS = """
+import cvxpy as cp
 import numpy as np
 
 class Doubled:
     name = "doubled"
+    def expression(self, residual): return 2 * cp.sum(cp.abs(residual), axis=1)
     def value(self, residual): return 2 * abs(residual).sum(axis=1)
     def gradient(self, residual): return 2 * np.sign(residual)
     def conjugate(self, dual): return np.zeros(len(dual))

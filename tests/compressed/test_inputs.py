@@ -20,7 +20,7 @@ EYE, RAGGED = np.eye(2), [[1], [1, 2]]
     ],
 )
 def test_units_whose_squares_leave_float64_are_refused(call, unit):
-    with pytest.raises(InputError, match="Change the units"):
+    with pytest.raises(InputError, match="Rescale"):
         call(EYE * unit)
 
 

@@ -32,7 +32,7 @@ def test_shrinkage_notices_that_the_rank_has_outgrown_its_subspace(rng):
     shrink = Shrinkage()
     shrink(low_rank(rng, 60, 70, 2), 1.0)
     shrink(low_rank(rng, 60, 70, 20), 1.0)
-    assert len(shrink.sizes) == 20
+    assert len(shrink.singular_values) == 20
 
 
 @pytest.mark.parametrize("shape", [(80, 120), (120, 80)])
@@ -71,6 +71,15 @@ def test_recovery_needs_enough_measurements(rng, shape):
     found = recover_low_rank(operator, values, tol=1e-7)
     assert found.rank == 2 and distance(found.matrix, truth) < 1e-5
     assert distance(recover_low_rank(operator[:40], values[:40]).matrix, truth) > 0.3
+
+
+def test_nearly_equal_measurements_are_still_two():
+    operator = [
+        [[-0.5109558347612619, 0.9516754020005465]],
+        [[-0.5109558338299394, 0.9516754103824496]],
+    ]
+    only_fit = [[4.864621270180203, -0.5405134744644671]]  # by Cramer's rule, in fractions
+    assert np.allclose(recover_low_rank(operator, [-3, -3]).matrix, only_fit, atol=1e-5)
 
 
 def test_contradictory_measurements_name_the_noise_that_reconciles_them():

@@ -35,7 +35,18 @@ def test_a_killed_writer_leaves_the_old_file(old):
         "with atomic_write(sys.argv[1]) as stream: stream.write(b'x' * 99999); os._exit(9)"
     )
     assert subprocess.call([sys.executable, "-c", script, old]) == 9
-    assert old.read_text() == "old"
+    assert old.read_text() == "old" and len(list(old.parent.iterdir())) == 2
+    bystander = old.with_name(".out.txt.notes.part")
+    bystander.touch()
+    write_text(old, "new")
+    assert set(old.parent.iterdir()) == {old, bystander}
+
+
+def test_the_draft_of_a_live_writer_is_left_alone(old):
+    with atomic_write(old) as stream:
+        write_text(old, "first")
+        stream.write(b"second")
+    assert old.read_text() == "second"
 
 
 @posix

@@ -3,9 +3,12 @@
 import cvxpy as cp
 import numpy as np
 
-from mossart_opt import Status, lambda_max, solve
+from mossart_opt import Formulation, Status, lambda_max, solve
+from mossart_opt.audit import as_model
 from mossart_opt.reference import recheck
 from mossart_opt.solver.penalties import penalty_of
+
+FAMILIES = [family for family in as_model(Formulation()).families if family != "long"]
 
 
 def uneven(n, r, seed=0):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import warnings
 
 import numpy as np
@@ -14,8 +15,9 @@ from threadpoolctl import threadpool_info
 
 from mossart_opt import ConvergenceWarning, Formulation, InputError, lambda_max, solve, solve_path
 from mossart_opt.reference import recheck, solve_reference
-from mossart_opt.solver.penalties import AbsolutePenalty
+from mossart_opt.solver.columnwise.screen import Screen
 from mossart_opt.solver.placement import to_host
+from tests.solver.columns import Pinball
 
 L11, L12 = Formulation(penalty="l11"), Formulation()
 every_method = pytest.mark.parametrize(
@@ -70,6 +72,29 @@ def overlap(first, second):
 def test_bad_input_is_refused_with_its_cause(arguments, message):
     with pytest.raises(InputError, match=message):
         solve(**{"features": np.eye(2), "lam": 0.5} | arguments)
+
+
+@pytest.mark.parametrize("penalty", ["l12", "l11", "l1inf"])
+def test_false_maps_are_refused_and_could_not_pass_as_optimal_anyway(penalty, monkeypatch):
+    class TooGenerous(Pinball):
+        def conjugate(self, dual):
+            return -np.abs(dual).sum(axis=1)
+
+    features, form = (
+        np.random.default_rng(0).normal(size=(15, 4)),
+        Formulation(TooGenerous(), penalty),
+    )
+    with pytest.raises(InputError, match="No certificate can rest"):
+        solve(features, 2.0, form)
+    monkeypatch.setattr("mossart_opt.reference.pieces.check_pieces", lambda *_: None)
+    with pytest.warns(ConvergenceWarning, match="audit_maps"):
+        solution = solve(features, 2.0, form)
+    assert solution.status == "stalled" and solution.lower_bound > solution.objective
+
+
+def test_a_frame_with_a_column_named_filename_is_no_file(tmp_path):
+    frame = pytest.importorskip("pandas").DataFrame({"filename": [1.0, 2.0], "size": [3.0, 1.0]})
+    assert solve(frame, 1.0, checkpoint=tmp_path / "run").status == "optimal"
 
 
 def test_unknown_or_incomplete_pieces_are_refused():
@@ -277,12 +302,17 @@ def test_too_many_samples_for_the_dense_method_are_refused_before_quadratic_work
         call(np.ones((10**6, 1)), Formulation(penalty="l1inf"))
 
 
-def test_the_quadratic_test_for_zero_keeps_to_the_time_limit(monkeypatch):
-    products = []
-    monkeypatch.setattr(AbsolutePenalty, "dual_norm", lambda *_: products.append(1) or np.zeros(1))
+@pytest.mark.parametrize(("loss", "passes"), [("huber", 1), ("l1", 0)])
+def test_above_lambda_max_l11_needs_no_product_unless_the_loss_is_unaligned(loss, passes):
+    solution = solve(np.ones((2000, 1)), 2.0, Formulation(loss, "l11"))
+    assert (solution.iterations, len(solution.support)) == (passes, 0)
+
+
+def test_quadratic_screening_keeps_to_the_time_limit(monkeypatch):
+    monkeypatch.setattr(Screen, "__call__", lambda *_: time.sleep(0.01))
     with pytest.warns(ConvergenceWarning, match="time_limit"):
-        solve(np.ones((20_000, 1)), 2.0, Formulation("huber", "l11"), time_limit=1e-9)
-    assert len(products) == 2
+        solution = solve(np.ones((50_000, 1)), 2.0, Formulation("huber", "l11"), time_limit=0.1)
+    assert solution.iterations == 0
 
 
 @pytest.mark.parametrize("penalty", ["l12", "l11", "l1inf"])

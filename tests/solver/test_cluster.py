@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ import pytest
 from mossart_opt import Formulation, InputError, lambda_max, solve, solve_path
 from mossart_opt.reference import recheck
 from mossart_opt.solver.placement import on_cluster, to_host
+from tests.solver.columns import Pinball
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
+backend = pytest.importorskip("mossart_opt.solver.backends.cluster")
 pytestmark = pytest.mark.xdist_group("cluster")
 
 
@@ -44,7 +47,9 @@ def assert_same_optimum(features, remote, local):
     assert remote.lower_bound <= local.objective and local.lower_bound <= remote.objective
 
 
-@pytest.mark.parametrize("form", [Formulation(), Formulation("huber", affine=True)], ids=str)
+@pytest.mark.parametrize(
+    "form", [Formulation(), Formulation("huber", affine=True), Formulation(Pinball())], ids=str
+)
 def test_interval_overlaps_the_local_one(client, form):
     features, weights = samples(3000), np.arange(3000) % 3 + 1
     chunked = da.from_array(features, chunks=((700, 0, 1300, 1000), 4))
@@ -64,16 +69,14 @@ def test_a_path_starts_from_arrays_that_stay_on_the_workers(cluster):
 
 
 def test_traffic_does_not_grow_with_n(client, monkeypatch):
-    from mossart_opt.solver.reduced.cluster import ClusterHolder
-
-    sizes, wait = [], ClusterHolder._result
+    sizes, wait = [], backend.ClusterBackend._wait
 
     def counted(self, future):
-        result = wait(self, future)
-        sizes.append(len(pickle.dumps(result)))
-        return result
+        if not isinstance(wait(self, future), distributed.Future):
+            sizes.append(len(pickle.dumps(future.result())))
+        return future
 
-    monkeypatch.setattr(ClusterHolder, "_result", counted)
+    monkeypatch.setattr(backend.ClusterBackend, "_wait", counted)
     traffic = []
     for n in (4000, 40000):
         sizes.clear()
@@ -104,6 +107,61 @@ def test_the_solve_survives_a_killed_worker(client):
     remote = solve(da.from_array(features, chunks=(500, -1)), lam, callback=kill_one)
     assert killed and remote.status == "optimal"
     assert_same_optimum(features, remote, solve(features, lam))
+
+
+@pytest.mark.parametrize("kind", [TimeoutError, FileNotFoundError])
+def test_an_error_in_a_chunk_or_in_a_pass_is_raised_as_it_is(client, kind):
+    def unreadable(*_):
+        raise kind("its own words")
+
+    chunked = da.from_array(samples(2000), chunks=(500, -1))
+    with pytest.raises(kind, match=r"^its own words"):
+        solve(chunked.map_blocks(unreadable, meta=np.empty((0, 0))), 1.0)
+    with pytest.raises(kind, match=r"^its own words"):
+        backend.ClusterBackend(chunked, None).run(unreadable)
+
+
+def kill_a_worker(client):
+    worker, pid = min(client.run(os.getpid).items())
+    os.kill(pid, signal.SIGKILL)
+    while worker in client.nthreads():
+        time.sleep(0.02)
+
+
+def test_a_path_survives_a_worker_killed_between_points_and_says_what_was_lost(client):
+    features, seen = samples(2000), []
+
+    def kill_after_the_second(solution):
+        seen.append(solution)
+        if len(seen) == 2:
+            kill_a_worker(client)
+
+    chunked = da.from_array(features, chunks=(500, -1))
+    path = solve_path(chunked, n_lams=3, min_ratio=0.3, on_solution=kill_after_the_second)
+    assert_same_optimum(features, path[2], solve(features, path[2].lam))
+    with pytest.raises(backend.WorkerLostError, match="dual point and Θ"):
+        to_host(path[1])
+
+
+def test_a_result_is_collected_by_whichever_worker_takes_the_task(client):
+    home, other = client.nthreads()
+
+    def post():
+        from mossart_opt.solver.backends import cluster
+
+        cluster._outbox["token", 0] = np.ones((1, 1))
+
+    client.run(post, workers=[home])
+    assert client.submit(backend._collect, "token", 0, home, workers=[other]).result() == 1
+
+
+def test_a_checkpoint_carries_the_steps_over_on_a_cluster(client, tmp_path):
+    chunked = da.from_array(samples(2000), chunks=(500, -1))
+    lam, saved = 0.3 * lambda_max(chunked), {"checkpoint": tmp_path / "run", "tol": 1e-2}
+    assert solve(chunked, lam, callback=lambda at: at.iteration == 3, **saved).status == "stopped"
+    resumed, whole = solve(chunked, lam, **saved), solve(chunked, lam, tol=1e-2)
+    assert resumed.iterations == whole.iterations
+    assert resumed.objective == pytest.approx(whole.objective, rel=1e-10)
 
 
 def test_a_dask_array_needs_a_client():

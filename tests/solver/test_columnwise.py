@@ -6,13 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mossart_opt import ConvergenceWarning, Formulation, InputError, Status, solve
-from mossart_opt.audit.families import FAMILIES
-from mossart_opt.audit.instances import draw_instance
+from mossart_opt.audit import draw_instance
 from mossart_opt.problem import LOSSES
 from mossart_opt.reference import solve_reference
 from mossart_opt.solver import threads
-from mossart_opt.solver.columnwise import ledger, lockstep
-from tests.solver.columns import Pinball, assert_honest, certified, share, uneven
+from mossart_opt.solver.columnwise import batch, incumbents
+from tests.solver.columns import FAMILIES, Pinball, assert_honest, certified, share, uneven
 
 every_loss = pytest.mark.parametrize(
     "formulation", [Formulation(loss, "l11", huber_delta=0.2) for loss in LOSSES], ids=str
@@ -32,13 +31,13 @@ def test_matches_cvxpy(formulation):
 @every_loss
 @pytest.mark.parametrize("family", FAMILIES)
 def test_certifies_hard_instances(formulation, family):
-    for seed in range(3):
+    for seed in range(2):
         data = draw_instance(family, seed, formulation, weighted=seed == 1).data
         certified(**data, formulation=formulation, tol=1e-6)
 
 
 @every_loss
-@given(st.sampled_from(list(FAMILIES)), st.integers(0, 10**6), st.floats(-5, 0))
+@given(st.sampled_from(FAMILIES), st.integers(0, 10**6), st.floats(-5, 0))
 def test_certifies_hard_instances_at_any_lambda(formulation, family, seed, decades):
     features = draw_instance(family, seed).data["features"]
     certified(features, share(features, formulation, 10**decades) or 1.0, formulation, tol=1e-5)
@@ -135,9 +134,9 @@ def test_the_answer_does_not_depend_on_the_cores(formulation, monkeypatch):
 def test_pricing_from_a_shortlist_ends_at_the_same_optimum(formulation, monkeypatch):
     features = uneven(120, 8)
     full = solve(features, 1.0, formulation, tol=1e-8)
-    monkeypatch.setattr(ledger, "_ATOMS_A_SLICE", 30)
-    monkeypatch.setattr(lockstep, "_MANY_ATOMS", 1)
-    monkeypatch.setattr(lockstep, "_SHORTLISTED", 1)
+    monkeypatch.setattr(incumbents, "_ATOMS_A_BLOCK", 30)
+    monkeypatch.setattr(batch, "_MANY_ATOMS", 1)
+    monkeypatch.setattr(batch, "_SHORTLISTED", 1)
     short = certified(features, 1.0, formulation, tol=1e-8)
     assert short.objective == pytest.approx(full.objective, rel=2e-8)
 

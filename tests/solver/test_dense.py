@@ -7,16 +7,15 @@ import numpy as np
 import pytest
 
 from mossart_opt import ConvergenceWarning, Formulation, InputError, Status, solve
-from mossart_opt.audit.families import FAMILIES
-from mossart_opt.audit.instances import draw_instance
+from mossart_opt.audit import draw_instance
 from mossart_opt.problem import LOSSES, PENALTIES
 from mossart_opt.reference import solve_reference
-from mossart_opt.solver.atoms import Atoms
-from mossart_opt.solver.dense import run as dense
-from mossart_opt.solver.dense.incumbent import Incumbent, _summing_to_one
+from mossart_opt.solver.dense import method as dense
+from mossart_opt.solver.dense.certificate import Repair, _summing_to_one
 from mossart_opt.solver.dense.projection import Projection
-from mossart_opt.solver.inputs import make_task
-from tests.solver.columns import Pinball, assert_honest, certified, share, uneven
+from mossart_opt.solver.dictionary import Dictionary
+from mossart_opt.solver.task import make_task
+from tests.solver.columns import FAMILIES, Pinball, assert_honest, certified, share, uneven
 
 GRID = [Formulation(*c) for c in itertools.product(LOSSES, PENALTIES, (False, True))]
 CAPPED = [formulation for formulation in GRID if formulation.penalty == "l1inf"]
@@ -71,14 +70,14 @@ def test_the_check_catches_an_infeasible_dual():
 @pytest.mark.parametrize("affine", [False, True])
 @pytest.mark.parametrize("shape", [(7, 3), (3, 7)])
 def test_the_low_rank_inverse_is_the_projection(shape, affine):
-    rng, (s, r), give = np.random.default_rng(0), shape, 0.3
+    rng, (s, r), ratio = np.random.default_rng(0), shape, 0.3
     atoms, theta, (targets, residual) = uneven(s, r), uneven(s, 4), rng.normal(size=(2, 4, r))
     projection = Projection(atoms, targets, affine)
-    move, fitted = projection(theta, residual, give)
+    move, fitted = projection(theta, residual, ratio)
     x = cp.Variable(theta.shape)
-    cost = give * cp.sum_squares(x - theta) + cp.sum_squares(targets - x.T @ atoms - residual)
+    cost = ratio * cp.sum_squares(x - theta) + cp.sum_squares(targets - x.T @ atoms - residual)
     cp.Problem(cp.Minimize(cost), [cp.sum(x, axis=0) == 1] * affine).solve(solver="CLARABEL")
-    assert np.allclose(theta + projection.spread(move), x.value, atol=1e-6)
+    assert np.allclose(theta + projection.as_theta(move), x.value, atol=1e-6)
     assert np.allclose(fitted, targets - x.value.T @ atoms, atol=1e-6)
 
 
@@ -179,11 +178,9 @@ def test_copies_of_one_sample_do_not_crowd_out_the_other_rows(ratio):
 @pytest.mark.parametrize("formulation", [CAPPED[3], CAPPED[8]], ids=str)
 def test_a_repair_that_rounding_spoils_is_not_kept(formulation):
     features, everyone = uneven(8, 2), np.arange(8)
-    atoms = Atoms(make_task(features, formulation, None, in_place=False))
-    best, nothing = Incumbent(atoms, everyone), np.zeros(atoms.vectors.shape)
-    best.offer_primal(everyone, np.eye(8), nothing)
-    best._keep(everyone, 0.99 * np.eye(8))
-    assert best.objective == pytest.approx(8)
+    repair = Repair(Dictionary(make_task(features, formulation, None)), everyone)
+    assert repair._value(everyone, np.eye(8), trusted=False)[0] == pytest.approx(8)
+    assert repair._value(everyone, 0.99 * np.eye(8), trusted=False)[0] == np.inf
 
 
 @pytest.mark.parametrize("formulation", CAPPED[8:], ids=str)

@@ -46,11 +46,11 @@ def test_prox_matches_cvxpy(name):
 
 
 @given(st.integers(0, 10**6), st.floats(-3, 3))
-def test_the_cap_does_not_depend_on_the_call_before(seed, decades):
+def test_the_cap_does_not_depend_on_the_hint(seed, decades):
     rows, counts, step = draw(seed)
     weights, used, before = counts.astype(float), MaximumPenalty(), rows.copy()
-    used.prox(rows[::-1] * 10**decades, step, weights)
-    found = used.prox(rows, step, weights)
+    _, hint = used.warm_prox(rows[::-1] * 10**decades, step, weights, np.zeros(len(rows)))
+    found, _ = used.warm_prox(rows, step, weights, hint)
     assert np.allclose(found, MaximumPenalty().prox(rows, step, weights), rtol=1e-12, atol=1e-15)
     assert np.allclose(abs(rows - found) @ weights, np.minimum(abs(rows) @ weights, step))
     assert np.array_equal(rows, before)

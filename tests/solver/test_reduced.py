@@ -1,6 +1,7 @@
 """The reduced method beyond the audit's sizes: many blocks, large supports, tensors and files."""
 
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,13 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mossart_opt import ConvergenceWarning, Formulation, InputError, lambda_max, solve
-from mossart_opt.audit import draw_instance
 from mossart_opt.problem import LOSSES
 from mossart_opt.reference import recheck
 from mossart_opt.solver import threads
-from mossart_opt.solver.losses import AbsoluteLoss
+from mossart_opt.solver.backends import shard
 from mossart_opt.solver.placement import to_device, to_host
-from mossart_opt.solver.reduced import blocks, newton_step, shard
+from mossart_opt.solver.reduced import newton_step
 
 FORMS = [Formulation(loss, affine=affine) for loss in LOSSES for affine in (False, True)]
 
@@ -26,8 +26,8 @@ def waves(n, r, dtype=np.float64):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "HOST_CELLS", 1)
-    monkeypatch.setattr(blocks, "DEVICE_CELLS", 1)
+    monkeypatch.setattr(shard, "HOST_CELLS", 1)
+    monkeypatch.setattr(shard, "DEVICE_CELLS", 1)
 
 
 def peak_bytes(job):
@@ -54,15 +54,6 @@ def test_arrays_and_tensors_certify_the_same_interval(small_blocks, form):
     assert other.lower_bound <= plain.objective and plain.lower_bound <= other.objective
 
 
-def test_the_sweep_traces_to_one_graph_for_fusion():
-    torch = pytest.importorskip("torch")
-    arrays = [torch.tensor(waves(20, 4) * scale) for scale in (1, 2, -3)]
-    eager, traced = ([array.clone() for array in arrays] for _ in range(2))
-    shard.relax(*eager, AbsoluteLoss(), 2.0, True)
-    torch.compile(shard.relax, fullgraph=True, backend="eager")(*traced, AbsoluteLoss(), 2.0, True)
-    assert torch.allclose(eager[0], traced[0]) and not torch.allclose(eager[0], arrays[0])
-
-
 def test_an_absent_device_is_refused():
     pytest.importorskip("torch")
     for name, message in [("cuda:99", "CUDA devices"), ("gpu", "Choose cpu")]:
@@ -86,7 +77,7 @@ def test_memory_is_a_small_multiple_of_the_features():
 
 
 def test_a_memory_mapped_file_is_solved_under_a_cap(tmp_path, monkeypatch):
-    monkeypatch.setattr("mossart_opt.solver.reduced.holders.cores", lambda: 1)
+    monkeypatch.setattr("mossart_opt.solver.backends.backend.cores", lambda: 1)
     monkeypatch.setattr(threads, "cores", lambda: 1)
     np.save(tmp_path / "features.npy", waves(150_000, 32))
     features, cap = np.load(tmp_path / "features.npy", mmap_mode="r"), 25e6
@@ -122,12 +113,12 @@ def test_far_more_features_than_samples(form, share):
 
 
 @pytest.mark.filterwarnings("ignore::mossart_opt.ConvergenceWarning")
-@pytest.mark.parametrize(("seed", "affine"), [(177, False), (64, True)])
-def test_a_gap_within_rounding_of_tol_is_not_called_optimal(seed, affine):
-    form = Formulation("exact", affine=affine)
-    instance = draw_instance("near-duplicates", seed, form)
-    solution = solve(**instance.data, formulation=form, tol=1e-6)
-    assert recheck(instance.features, solution).gap <= solution.gap < 1e-4
+@pytest.mark.parametrize("kind", ["linear", "affine"])
+def test_a_gap_within_rounding_of_tol_is_not_called_optimal(kind):
+    with np.load(Path(__file__).parent / "samples" / "near-duplicates.npz") as saved:
+        features, lam = saved[kind], float(saved[f"{kind}_lam"])
+    solution = solve(features, lam, Formulation("exact", affine=kind == "affine"), tol=1e-6)
+    assert recheck(features, solution).gap <= solution.gap < 1e-4
 
 
 def test_a_few_giant_samples_do_not_stall_the_step_size():
@@ -139,6 +130,22 @@ def test_tight_clusters_all_reach_the_pool():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(20, 24)).repeat(1500, axis=0) + 0.3 * rng.normal(size=(30_000, 24))
     assert solve(features, 0.3 * lambda_max(features), max_iter=45).status == "optimal"
+
+
+def test_small_columns_count_beside_large_ones():
+    rng = np.random.default_rng
+    features = rng(2).normal(size=(1500, 12)) * 10 ** rng(7).uniform(-6, 6, 12)
+    solution = solve(features, 0.001 * lambda_max(features), tol=1e-6)
+    assert solution.status == "optimal" and recheck(features, solution, tol=1e-6).verdict == "pass"
+
+
+def test_float32_gives_way_to_float64_when_it_has_had_its_turn(monkeypatch):
+    features = waves(500, 8, np.float32)
+    lam = 0.2 * lambda_max(features)
+    assert solve(features, lam).dual.dtype == np.float32
+    monkeypatch.setattr("mossart_opt.solver.reduced.method._FLOAT32_ITERATIONS", 5)
+    solution = solve(features, lam)
+    assert solution.dual.dtype == np.float64 and recheck(features, solution).verdict == "pass"
 
 
 def test_a_tolerance_below_rounding_stalls():

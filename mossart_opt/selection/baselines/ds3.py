@@ -1,4 +1,4 @@
-"""Dissimilarity-based sparse subset selection (Elhamifar, Sapiro and Sastry, 2016)."""
+"""Dissimilarity-based sparse subset selection (Elhamifar, Sapiro and Sastry, 2016, TPAMI 38)."""
 
 import math
 

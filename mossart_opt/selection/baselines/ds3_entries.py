@@ -1,28 +1,24 @@
-"""The entries of a DS3 problem that matter, and the iteration on them. Throughout, λ is 1."""
+"""The entries of a DS3 problem that matter, and the maps on them. Throughout, λ is 1."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from mossart_opt.core import Saved
 from mossart_opt.problem import Floats, Indices
 
 #: A source stays in the working set while its offers reach this share of λ.
 _NEARLY_PAID = 0.9
 
 
-class Entries:
+class Entries(Saved):
     """Some entries of a table of costs, flat and in the table's order.
 
-    Parameters
-    ----------
-    table : (m, n) array
-    places : array
-        The entries' positions in the flattened table, rising.
-    order : {1, 2}
-        The order of the penalty's dual norm.
+    ``places`` are their positions in the flattened (m, n) table, rising. ``order``, 1 or 2, is that
+    of the penalty's dual norm.
     """
 
     def __init__(self, table: Floats, places: Indices, order: int) -> None:
-        self.table, self.places, self.order = table, places, order
+        self.shape, self.places, self.order = table.shape, places, order
         self.rows, self.columns = np.divmod(places, table.shape[1])
         self.costs = table.ravel()[places]
         self.starts = np.flatnonzero(np.diff(self.rows, prepend=-1))
@@ -39,40 +35,21 @@ class Entries:
         np.maximum.at(cuts, self.columns, offers)
         return np.maximum(prices - cuts, 0)
 
-    def narrowed(self, prices: Floats, shares: csr_array) -> "Entries":
+    def narrowed(self, table: Floats, prices: Floats, shares: csr_array) -> "Entries":
         """Keep the sources that are nearly paid for, the shares, and a source for each target."""
-        loads, n = self._norms(self._offers(prices)), len(prices)
-        live = loads >= _NEARLY_PAID * min(loads.max(), 1)
+        dual_norms, n = self._norms(self._offers(prices)), len(prices)
+        live = dual_norms >= _NEARLY_PAID * min(dual_norms.max(), 1)
         sources = self.rows[self.starts[live]]
-        kept = np.zeros(self.table.size, bool)
+        kept = np.zeros(table.size, bool)
         kept[self.places[np.repeat(live, self.lengths)]] = True
         kept[np.ravel_multi_index(shares.nonzero(), shares.shape)] = True
-        kept[sources[self.table[sources].argmin(axis=0)] * n + np.arange(n)] = True
-        return Entries(self.table, np.flatnonzero(kept), self.order)
+        kept[sources[table[sources].argmin(axis=0)] * n + np.arange(n)] = True
+        return Entries(table, np.flatnonzero(kept), self.order)
 
     def scatter(self, values: Floats) -> csr_array:
         """Return the sparse matrix that holds these values."""
         used = values > 0
-        return csr_array((values[used], (self.rows[used], self.columns[used])), self.table.shape)
-
-    def iterate(
-        self, first: Floats, first_prices: Floats, step: float, count: int
-    ) -> tuple[Floats, Floats]:
-        """Return the shares and prices after ``count`` steps."""
-        shares, prices = first, first_prices
-        costs, price_steps = step * self.costs, 0.99 / (step * self.counts)
-        for done in range(count):
-            moved = (step * prices).take(self.columns)
-            moved += shares
-            moved -= costs
-            new = self._prox(np.maximum(moved, 0, out=moved), step)
-            reflected = 2 * new - shares
-            change = price_steps * (1 - np.bincount(self.columns, reflected, len(prices)))
-            if done + 1 < count:
-                pull = 1 / (done + 2)  # towards the round's first point
-                shares = (1 - pull) * reflected + pull * first
-                prices = (1 - pull) * (prices + 2 * change) + pull * first_prices
-        return new, prices + change
+        return csr_array((values[used], (self.rows[used], self.columns[used])), self.shape)
 
     def _offers(self, prices: Floats) -> Floats:
         return np.maximum(prices[self.columns] - self.costs, 0)
@@ -83,13 +60,13 @@ class Entries:
     def _norms(self, values: Floats) -> Floats:
         return self._sums(values) if self.order == 1 else np.sqrt(self._sums(values * values))
 
-    def _prox(self, values: Floats, step: float) -> Floats:
+    def prox(self, values: Floats, step: float) -> Floats:
         """Apply the penalty's proximal map to rows of unequal length, with no negative entry."""
         if self.order == 2:
             kept = 1 - step / np.maximum(self._norms(values), step)
             return np.asarray(values * np.repeat(kept, self.lengths))
-        # Each row is cut off at the cap that removes `step` from it: Newton's method, from the
-        # last caps. It lands below the root and then climbs, so it ends when no count falls.
+        # Each row is cut off at the cap that removes `step` from it: Newton's method from the last
+        # caps, as in `mossart_opt.solver.penalties`. It ends when no count falls.
         last = None
         while True:
             above = (values > np.repeat(self._caps, self.lengths)).astype(np.float64)

@@ -2,34 +2,29 @@
 
 Each target pays a price, and offers every source what is left of it after the cost. A source can
 serve only the targets that offer it something, and only if their offers add up to λ. So few
-entries matter, and each round iterates on those alone: a primal-dual hybrid gradient method with
-reflected Halpern steps (Lu and Yang, 2024). A pass over all costs then certifies the round's
-answer and chooses the next entries.
+entries matter, and each round iterates on those alone, by the primal-dual hybrid gradient method
+(Chambolle and Pock, 2011, J. Math. Imaging Vision 40) with Halpern's steps:
+
+    shares′ = prox of τ·penalty at max(shares + τ (prices − costs), 0)
+    prices′ = prices + σ (1 − the column sums of 2·shares′ − shares)
+
+A pass over all costs then bounds the round's answer and finds the next round's entries.
 """
 
 import math
-import warnings
 from dataclasses import dataclass, field
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from sklearn.utils import gen_batches
 
-from mossart_opt.problem import (
-    ConvergenceWarning,
-    Floats,
-    InputError,
-    Status,
-    check_choice,
-    check_count,
-    check_matrix,
-    check_memory,
-    check_positive,
-    relative_gap,
-)
+from mossart_opt.core import Limits, Method, Pair, Run, Saved, Step, drive
+from mossart_opt.core.driver import LimitKeywords
+from mossart_opt.core.splitting import balance, halpern
+from mossart_opt.problem import Floats, InputError, Outcome, row_blocks
+from mossart_opt.problem.checks import check_choice, check_matrix, check_memory, check_positive
 from mossart_opt.selection.baselines.ds3_entries import Entries
-from mossart_opt.solver.monitor import Monitor
 
 #: Each penalty, and the order of its dual norm.
 PENALTIES = {"l1inf": 1, "l12": 2}
@@ -37,41 +32,101 @@ _FIRST_ROUND, _ROUND_GROWTH = 20, 1.1
 
 
 @dataclass(frozen=True, eq=False)
-class Assignment:
+class Assignment(Outcome):
     """An answer to DS3 with its certificate: the optimum lies in [lower_bound, objective].
 
     Attributes
     ----------
-    status : Status
-    objective, lower_bound : float
-        Those of ``shares`` and of ``dual``.
     shares : (m, n) sparse array
         How much of target t source i serves. Feasible: each column sums to 1.
     dual : (n,) array
         Feasible prices.
-    iterations : int
     """
 
-    status: Status
-    objective: float
-    lower_bound: float
     shares: csr_array = field(repr=False)
     dual: Floats = field(repr=False)
-    iterations: int
 
-    @property
-    def gap(self) -> float:
-        """(objective − lower_bound) / objective."""
-        return relative_gap(self.objective, self.lower_bound)
+
+@dataclass(eq=False)
+class _State(Saved):
+    """The iterate, with one share for each of the round's ``entries``."""
+
+    entries: Entries
+    shares: Floats
+    prices: Floats
+    tau: float
+    #: How far prices moved in the last round, on average; and the entries within that of an offer.
+    margin: float = 0.0
+    near: Entries = field(init=False)
+    #: The round's length, its steps so far, and the point where it began.
+    length: float = _FIRST_ROUND
+    age: int = 0
+    anchor: tuple[Floats, Floats] = field(init=False)
+    #: For the round: each price's step σ, and τ times the entries' costs.
+    sigma: Floats = field(init=False)
+    costs: Floats = field(init=False)
+
+
+class Ds3Method(Method[_State, csr_array, Floats, Assignment]):
+    """The iteration, on a table in which each target's cheapest source is free and λ is 1."""
+
+    check_cost = math.inf  # a pass over all costs pays only at the end of a round
+
+    def __init__(self, costs: Floats, lam: float, order: int) -> None:
+        self.floor, self.lam, self.order = costs.min(axis=0).astype(np.float64), lam, order
+        if self.floor.min() < 0:
+            raise InputError(f"costs holds {costs.min():g}. Add a constant, so none is below 0.")
+        self.table = np.subtract(costs, self.floor, order="C")
+        self.table /= lam
+
+    def start(self) -> tuple[_State, Pair[csr_array, Floats]]:
+        prices, none = _first_prices(self.table, self.order), np.zeros(0, dtype=np.intp)
+        state = _State(Entries(self.table, none, self.order), 0.0 * none, prices, 1 / prices.mean())
+        return state, self.bounds(state)
+
+    def step(self, state: _State, run: Run[_State, csr_array, Floats]) -> Step:
+        if not state.age:
+            shares = state.entries.scatter(state.shares)
+            state.entries = state.near.narrowed(self.table, state.prices + state.margin, shares)
+            state.shares = shares[state.entries.rows, state.entries.columns]
+            state.anchor = state.shares, state.prices
+            state.sigma = 0.99 / (state.tau * state.entries.counts)
+            state.costs = state.tau * state.entries.costs
+        entries, tau, state.age = state.entries, state.tau, state.age + 1
+        moved = (tau * state.prices).take(entries.columns)
+        moved += state.shares
+        moved -= state.costs
+        shares = entries.prox(np.maximum(moved, 0, out=moved), tau)
+        reflected = 2 * shares - state.shares
+        change = state.sigma * (1 - np.bincount(entries.columns, reflected, len(state.prices)))
+        if state.age < int(state.length):
+            state.shares, state.prices = reflected, state.prices + 2 * change
+            halpern(state.shares, state.anchor[0], state.age)
+            halpern(state.prices, state.anchor[1], state.age)
+            return Step()
+        state.shares, state.prices = shares, state.prices + change
+        state.length, state.age = state.length * _ROUND_GROWTH, 0
+        share_move, move = np.linalg.norm(shares - state.anchor[0]), state.prices - state.anchor[1]
+        state.margin = float(np.abs(move).mean())
+        if share_move and state.margin:
+            price_move = math.sqrt(entries.counts @ np.square(move))
+            state.tau = 1 / balance(1 / tau, float(share_move), price_move, limit=2)
+        return Step(check=True)
+
+    def bounds(self, state: _State) -> Pair[csr_array, Floats]:
+        table, base = self.table, float(self.floor.sum())
+        offered = np.flatnonzero(table <= np.maximum(state.prices + state.margin, 0))
+        state.near = Entries(table, offered, self.order)
+        dual = self.floor + self.lam * state.near.feasible(state.prices)
+        shares, objective = _repair(table, state.entries.scatter(state.shares), self.order)
+        return Pair(base + self.lam * float(objective), float(dual.sum()), shares, dual)
+
+    def finish(self, state: _State, best: Pair[csr_array, Floats]) -> Assignment:
+        return Assignment(best.objective, best.lower_bound, best.primal, best.dual)
 
 
 def solve_ds3(
-    costs: ArrayLike,
-    lam: float,
-    *,
-    penalty: str = "l1inf",
-    tol: float = 1e-4,
-    max_iter: int = 100_000,
+    costs: ArrayLike, lam: float, *, penalty: str = "l1inf", **keywords: Unpack[LimitKeywords]
 ) -> Assignment:
     """Minimise ⟨costs, shares⟩ + λ Σ_i ‖shares_i‖_p over columns that are probabilities.
 
@@ -82,53 +137,13 @@ def solve_ds3(
     lam : float
     penalty : {"l1inf", "l12"}
         p = ∞, which is the linear relaxation of facility location, or p = 2.
-    tol : float
-        The relative duality gap to reach.
-    max_iter : int
+    **keywords
+        ``tol`` (1e-4), ``max_iter``, ``time_limit`` and ``callback``, as in `mossart_opt.solve`.
     """
     check_choice("penalty", penalty, PENALTIES)
-    order, lam = PENALTIES[penalty], check_positive("lam", lam)
-    monitor = Monitor(check_positive("tol", tol), check_count("max_iter", max_iter))
-    given = check_matrix(costs, "costs")
+    limits, given = Limits(**keywords), check_matrix(costs, "costs")
     check_memory(24.0 * given.size, f"DS3 on {given.size:,} costs", "Use fewer samples.")
-    floor = given.min(axis=0).astype(np.float64)
-    if floor.min() < 0:
-        raise InputError(f"costs holds {floor.min():g}. Add a constant so that none is below 0.")
-    # From here on, each target's cheapest source is free and λ is 1.
-    table = np.subtract(given, floor, order="C")
-    table /= lam
-    base = floor.sum() / lam
-
-    prices = _first_prices(table, order)
-    shares, length, step = csr_array(table.shape), float(_FIRST_ROUND), 1 / prices.mean()
-    best, objective, dual, margin = shares, math.inf, np.zeros_like(prices), 0.0
-    while True:
-        near = Entries(table, np.flatnonzero(table <= np.maximum(prices + margin, 0)), order)
-        dual = max(dual, near.feasible(prices), key=np.sum)
-        if monitor.iterations and monitor.done(base + objective, base + dual.sum()):
-            break
-        near = near.narrowed(prices + margin, shares)
-        before, start = prices, shares[near.rows, near.columns]
-        count = min(int(length), max_iter - monitor.iterations)
-        values, prices = near.iterate(start, prices, step, count)
-        monitor.iterations += count
-        shares, length = near.scatter(values), length * _ROUND_GROWTH
-        repaired, value = _repair(table, shares, order)
-        if value < objective:
-            best, objective = repaired, value
-        # The next step weighs the two sides by how far each has just moved.
-        moved, margin = np.linalg.norm(values - start), float(np.abs(prices - before).mean())
-        if moved and margin:
-            balance = moved / math.sqrt(near.counts @ np.square(prices - before))
-            step *= float(np.clip(math.sqrt(balance / step), 0.5, 2))
-
-    upper, lower = lam * (base + objective), lam * (base + float(dual.sum()))
-    gap = relative_gap(upper, lower)
-    status = Status.OPTIMAL if gap <= tol else monitor.reason
-    if status is not Status.OPTIMAL:
-        message = f"DS3 stopped at a gap of {gap:.1e}, above tol = {tol:g}. Raise max_iter or tol."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return Assignment(status, upper, lower, best, floor + lam * dual, monitor.iterations)
+    return drive(Ds3Method(given, check_positive("lam", lam), PENALTIES[penalty]), limits)
 
 
 def _first_prices(table: Floats, order: int) -> Floats:
@@ -137,7 +152,7 @@ def _first_prices(table: Floats, order: int) -> Floats:
     For a symmetric table, that is the price if the target's neighbours pay as it does.
     """
     prices = np.ones(table.shape[1])
-    for part in gen_batches(len(prices), 64):
+    for part in row_blocks(len(prices), 1, 64):
         block = table[:, part].copy()
         for _ in range(5):  # Newton's method, from above
             offers = np.maximum(prices[part] - block, 0)

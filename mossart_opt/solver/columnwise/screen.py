@@ -4,8 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mossart_opt.problem import Floats, Indices
-from mossart_opt.solver.columnwise.ledger import Ledger
-from mossart_opt.solver.columnwise.lockstep import dot
+from mossart_opt.solver.columnwise.batch import dot
+from mossart_opt.solver.columnwise.incumbents import Incumbents
+from mossart_opt.solver.dictionary import Dictionary
 
 #: Ridges, as shares of the largest eigenvalue of FᵀF, that turn a guess away from other samples.
 _RIDGES = (1e-2, 1e-1, 1e-4, 1e-10)
@@ -16,41 +17,39 @@ _HALVINGS = 22
 class Screen:
     """Tries θ = a·e_t against duals that point along f_t, as it is and partly whitened."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        vectors, exact = ledger.atoms.vectors, ledger.atoms.exact
+    def __init__(self, dictionary: Dictionary) -> None:
+        self._dictionary, atoms, exact = dictionary, dictionary.atoms, dictionary.exact
         if exact:
-            sizes, self._axes = ledger.atoms.sizes, np.eye(vectors.shape[1])
+            values, self._axes = dictionary.singular_values, np.eye(atoms.shape[1])
         else:
-            _, sizes, self._axes = np.linalg.svd(np.linalg.qr(vectors, "r"), full_matrices=False)
-        spectrum = (sizes / (sizes.max(initial=0.0) or 1.0)) ** 2
+            _, values, self._axes = np.linalg.svd(np.linalg.qr(atoms, "r"), full_matrices=False)
+        spectrum = (values / (values.max(initial=0.0) or 1.0)) ** 2
         self._gains = [(spectrum if exact else 1.0) / (spectrum + ridge) for ridge in _RIDGES]
 
-    def __call__(self, samples: Indices) -> None:
-        """Offer the ledger each guess, for as long as a sample stays open."""
-        ledger, atoms = self._ledger, self._ledger.atoms
-        if not atoms.exact and len(samples := ledger.open(samples)):
-            self._try_itself(samples)
+    def __call__(self, best: Incumbents, samples: Indices) -> None:
+        """Offer each guess, for as long as a sample stays unsettled."""
+        dictionary = self._dictionary
+        if not dictionary.exact:
+            self._try_itself(best, samples)
         for gains in self._gains:
-            if len(samples := ledger.open(samples)):
-                targets = atoms.vectors[samples]
-                directions = (targets @ self._axes.T * gains) @ self._axes
-                ledger.offer_dual(samples, self._stretch(directions, targets) * directions)
+            if len(samples := best.unsettled(samples)):
+                targets = dictionary.atoms[samples]
+                along = (targets @ self._axes.T * gains) @ self._axes
+                best.offer_dual(dictionary, samples, self._stretch(along, targets) * along)
 
-    def _try_itself(self, samples: Indices) -> None:
-        ledger, targets = self._ledger, self._ledger.atoms.vectors[samples]
+    def _try_itself(self, best: Incumbents, samples: Indices) -> None:
+        dictionary, targets = self._dictionary, self._dictionary.atoms[samples]
         stretch = self._stretch(targets, targets)
         # Where the loss is quadratic, the best residual along f is this same multiple of it.
-        kept = np.maximum(1 - stretch[:, 0], 0.0)
-        layout = samples.copy(), np.arange(len(samples) + 1)
-        ledger.offer_primal(samples, csr_array((kept, *layout), (len(samples), len(ledger.bound))))
-        slope = ledger.task.loss.gradient(targets)
-        pays = dot(slope, targets)[:, None] > ledger.task.lam
-        ledger.offer_dual(samples, np.where(pays, stretch * targets, slope))
+        entries = np.maximum(1 - stretch[:, 0], 0.0), samples.copy(), np.arange(len(samples) + 1)
+        best.offer_primal(dictionary, samples, csr_array(entries, (len(samples), len(best.dual))))
+        slope = dictionary.task.loss.gradient(targets)
+        pays = dot(slope, targets)[:, None] > dictionary.task.lam
+        best.offer_dual(dictionary, samples, np.where(pays, stretch * targets, slope))
 
     def _stretch(self, directions: Floats, targets: Floats) -> Floats:
         """Return the s, of shape (m, 1), at which s·direction, projected, has ⟨y, f⟩ = λ."""
-        task = self._ledger.task
+        task = self._dictionary.task
         along = dot(directions, targets)[:, None]
         stretch = task.lam / np.where(along > 0, along, np.inf)
         dual = stretch * directions

@@ -1,5 +1,5 @@
 """The method for any loss and penalty: the paper's ADMM, which holds n × n arrays.
 
-`run` drives the iteration in `splitting`, whose Θ-step is `projection`. The iterates are offered to
-`incumbent`, which alone certifies.
+Start at `method`, which gives the iteration. `projection` is its Θ-step, and `certificate` makes
+its iterates feasible.
 """

@@ -2,58 +2,51 @@
 
 import numpy as np
 
+from mossart_opt.core import Saved
+from mossart_opt.core.linalg import truncated_svd
 from mossart_opt.problem import Floats
-from mossart_opt.solver.atoms import RANK_FLOOR
+from mossart_opt.solver.dictionary import NOISE
 
 
-class Projection:
+class Projection(Saved):
     """Finds the nearest (Θ, E) with ΘᵀA + E = T and, if affine, columns of Θ that sum to 1.
 
     One thin SVD of the atoms A serves every ρ, and a projection costs two products with it.
-
-    Parameters
-    ----------
-    atoms : (s, r) array
-    targets : (m, r) array
-
-    Attributes
-    ----------
-    sizes : (k,) array
-        The singular values of the atoms, centred if affine, that are not rounding error.
+    A has shape (s, r) and the targets T (m, r). The ``singular_values`` are those of A, centred if
+    affine, that are not rounding error.
     """
 
     def __init__(self, atoms: Floats, targets: Floats, affine: bool) -> None:
         self._centre = atoms.mean(axis=0) * affine
         self._targets = targets - self._centre
-        left, sizes, right = np.linalg.svd(atoms - self._centre, full_matrices=False)
-        kept = sizes > RANK_FLOOR * np.linalg.norm(atoms)
-        self._left, self.sizes, self._right = left[:, kept], sizes[kept], right[kept]
+        noise = NOISE * float(np.linalg.norm(atoms))
+        self._left, self.singular_values, self._right = truncated_svd(atoms - self._centre, noise)
         # Centred atoms are orthogonal to the constant, so the sums are one more direction.
         self._constant = np.full((len(targets), int(affine)), len(atoms) ** -0.5)
         if affine:
             constant = np.full(len(atoms), len(atoms) ** -0.5)
             self._left = np.column_stack([self._left - self._left.mean(axis=0), constant])
 
-    def __call__(self, theta: Floats, residual: Floats, give: float) -> tuple[Floats, Floats]:
-        """Project in the metric give·‖ΔΘ‖² + ‖ΔE‖², so that a ``give`` of 0 moves E least.
+    def __call__(self, theta: Floats, residual: Floats, ratio: float) -> tuple[Floats, Floats]:
+        """Project in the metric ratio·‖ΔΘ‖² + ‖ΔE‖², so that a ``ratio`` of 0 moves E least.
 
-        Returns the move of Θ, as coefficients for `spread` and `multipliers`, and the new E.
+        Returns the move of Θ, as coefficients for `as_theta` and `multipliers`, and the new E.
         """
-        k = len(self.sizes)
+        values, k = self.singular_values, len(self.singular_values)
         now = theta.T @ self._left
-        wanted = (self._targets - residual) @ (self._right.T / self.sizes)
+        wanted = (self._targets - residual) @ (self._right.T / values)
         move = np.hstack([wanted, self._constant]) - now
-        move[:, :k] /= 1 + give / self.sizes**2
-        return move, self._targets - (now + move)[:, :k] @ (self.sizes[:, None] * self._right)
+        move[:, :k] /= 1 + ratio / values**2
+        return move, self._targets - (now + move)[:, :k] @ (values[:, None] * self._right)
 
-    def spread(self, move: Floats) -> Floats:
+    def as_theta(self, move: Floats) -> Floats:
         """Return a move as a change of Θ, of shape (s, m)."""
         return np.asarray(self._left @ move.T)
 
     def multipliers(self, move: Floats, guess: Floats) -> tuple[Floats, Floats]:
-        """Return the Y nearest to ``guess``, and the ν, with A Yᵀ + ν = ``spread(move)``."""
-        k = len(self.sizes)
-        dual = move[:, :k] / self.sizes @ self._right
+        """Return the Y nearest to ``guess``, and the ν, with A Yᵀ + ν = ``as_theta(move)``."""
+        k = len(self.singular_values)
+        dual = move[:, :k] / self.singular_values @ self._right
         if k < guess.shape[1]:
             dual += guess - guess @ self._right.T @ self._right
         return dual, (move[:, k:] * self._constant).sum(axis=1) - dual @ self._centre

@@ -1,5 +1,5 @@
 """The ℓ1,2 method: an ADMM whose memory and work an iteration are linear in n.
 
-`iteration` drives it from r × r matrices alone. `row_weights` is its Θ-step, and `shard` holds
-everything of length n, wherever a holder in `holders` puts it.
+Start at `method`, which gives the iteration. `theta_step` is its Θ-step, `certificate` its bounds,
+and `passes` all that it does to the n samples. `design` and `state` set it up.
 """

@@ -16,10 +16,7 @@ DIRECT_ROWS, DIRECT_ROWS_A_FEATURE = 300, 3
 def newton_target(
     p: Floats, q: Floats, damping: float, gradient: Floats, w: Floats, exactly: bool = False
 ) -> Floats:
-    """Return w + d, of shape (s,), with exact zeros. ``p`` and ``q`` have s rows.
-
-    ``exactly`` says that no ADMM will move the problem, so that H is worth forming for longer.
-    """
+    """Return w + d, of shape (s,), with exact zeros. ``exactly`` forms H up to twice the size."""
     if len(w) > max(DIRECT_ROWS, DIRECT_ROWS_A_FEATURE * p.shape[1]) * (2 if exactly else 1):
         return _projected_gradient(p, q, damping, gradient, w)
     hessian = p @ p.T
@@ -29,14 +26,18 @@ def newton_target(
 
 
 def _block_pivoting(hessian: Floats, gradient: Floats, w: Floats) -> Floats:
-    """Solve exactly: guess the zeros, solve for the rest, and swap every wrong guess at once."""
+    """Solve exactly: guess the zeros, solve for the rest, and swap every wrong guess at once.
+
+    See Júdice and Pires (1994), "A block principal pivoting algorithm for large-scale strictly
+    monotone linear complementarity problems", Comput. Oper. Res. 21.
+    """
     free = (w > 0) | (gradient < 0)
     fewest, patience = len(w) + 1, 3
     while patience:
         step = np.where(free, 0.0, -w)
         if free.any():
-            pull = (gradient + hessian @ step)[free]
-            step[free] = dposv(hessian[free][:, free].T, -pull, lower=True, overwrite_a=True)[1]
+            slope = (gradient + hessian @ step)[free]
+            step[free] = dposv(hessian[free][:, free].T, -slope, lower=True, overwrite_a=True)[1]
         target = w + step
         wrong = np.where(free, target < 0, gradient + hessian @ step < -1e-14)
         count = int(np.count_nonzero(wrong))
@@ -44,7 +45,7 @@ def _block_pivoting(hessian: Floats, gradient: Floats, w: Floats) -> Floats:
             return target
         fewest, patience = (count, 3) if count < fewest else (fewest, patience - 1)
         free ^= wrong
-    # Swapping in blocks can cycle. Lawson and Hanson's method cannot, but is slower.
+    # Swapping in blocks can cycle. SciPy's active-set method cannot, but is slower.
     from scipy.optimize import nnls
 
     root = cholesky(hessian)
@@ -55,7 +56,11 @@ def _block_pivoting(hessian: Floats, gradient: Floats, w: Floats) -> Floats:
 def _projected_gradient(
     p: Floats, q: Floats, damping: float, gradient: Floats, w: Floats
 ) -> Floats:
-    """Solve roughly, by Barzilai-Borwein steps of O(s·r²) each. Every step is a descent."""
+    """Solve roughly, by projected gradient steps of O(s·r²) each. Every step is a descent.
+
+    Their lengths are those of Barzilai and Borwein (1988), "Two-point step size gradient methods",
+    IMA J. Numer. Anal. 8.
+    """
     p, q = p.astype(np.float32), q.astype(np.float32)
     target, slope, length = w, gradient, 0.5
     enough = 0.2 * np.linalg.norm(np.minimum(w, gradient))

@@ -3,9 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from mossart_opt.audit import audit
-from mossart_opt.audit.ds3 import DS3_MODELS, ds3_model
 from mossart_opt.problem import ConvergenceWarning, InputError
-from mossart_opt.reference import ds3
 from mossart_opt.selection.baselines import solve_ds3
 
 POINTS = np.random.default_rng(0).random((200, 2))
@@ -20,24 +18,16 @@ def solver_for(penalty, lam_factor=1.0):
     return solver
 
 
-@pytest.mark.parametrize("name", DS3_MODELS)
-def test_the_solver_passes_the_audit(name):
-    report = audit(solver_for(DS3_MODELS[name]), ds3_model(name), examples=40, tol=1e-5)
+@pytest.mark.parametrize(("name", "penalty"), [("ds3", "l1inf"), ("ds3-l12", "l12")])
+def test_the_solver_passes_the_audit(name, penalty):
+    report = audit(solver_for(penalty), name, examples=40, tol=1e-5, large=25, cover=None)
     assert report.verdict == "pass", str(report)
 
 
 @pytest.mark.parametrize("wrong", [solver_for("l12"), solver_for("l1inf", 2.0)])
 def test_the_audit_catches_another_penalty_or_lam(wrong):
-    report = audit(wrong, ds3_model(), examples=20, checks=["optimality"], fail_fast=True)
+    report = audit(wrong, "ds3", examples=20, large=25, checks=["optimality"], fail_fast=True)
     assert report.verdict == "fail"
-
-
-@pytest.mark.parametrize("name", DS3_MODELS)
-def test_the_planted_optimum_is_cvxpys_in_both_problems(name):
-    data, point = ds3_model(name).planted(np.random.default_rng(0), 12)
-    for declare in (ds3.primal, ds3.dual):
-        optimum = declare(**data, penalty=DS3_MODELS[name]).solve(solver="CLARABEL")
-        assert optimum == pytest.approx(point["dual"].sum(), rel=1e-6)
 
 
 @pytest.mark.parametrize(("penalty", "p", "q"), [("l1inf", np.inf, 1), ("l12", 2, 2)])

@@ -3,18 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any, TypeVar
 
 import numpy as np
 from array_api_compat import array_namespace
 from scipy.linalg.lapack import dgeqrf, dpstrf
 
-from mossart_opt.problem import Array, Floats, Indices
-from mossart_opt.problem.arrays import as_numpy
+from mossart_opt.problem import Array, Floats, Indices, as_numpy
+
+T = TypeVar("T")
 
 
-def add_up(parts: Iterable[Any]) -> Any:
-    """Add results in order, tuples entry by entry. ``None`` is no result."""
+def add_up(parts: Iterable[T]) -> T:
+    """Add results in order, tuples entry by entry. Lists are joined, and ``None`` is no result."""
 
     def add(first: Any, second: Any) -> Any:
         if isinstance(first, tuple):
@@ -32,42 +33,36 @@ def triangle_of(rows: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Gram:
-    """Σ_t c_t a_t a_tᵀ in float64: as it is, or if ``precise`` as the triangle of a QR."""
+    """Σ_t c_t a_t a_tᵀ in float64: as it is, or if ``by_qr`` as the triangle of a QR.
+
+    The second is slower, but does not square the condition number.
+    """
 
     matrix: Floats
-    precise: bool
+    by_qr: bool
 
     @classmethod
-    def of(cls, rows: Array, weights: Array | None, precise: bool) -> "Gram":
+    def of(cls, rows: Array, weights: Array | None, by_qr: bool) -> "Gram":
         """Return the Gram matrix of weighted rows, of shapes (m, k) and (m,)."""
-        xp = array_namespace(rows)
         if weights is not None:
-            rows = rows * xp.astype(weights**0.5, rows.dtype)[:, None]
-        if precise:
+            rows = rows * array_namespace(rows).astype(weights**0.5, rows.dtype)[:, None]
+        if by_qr:
             return cls(triangle_of(as_numpy(rows)), True)
         return cls(as_numpy(rows.T @ rows).astype(np.float64, copy=False), False)
 
     def __add__(self, other: "Gram") -> "Gram":
-        if self.precise:
+        if self.by_qr:
             return Gram.of(np.vstack([self.matrix, other.matrix]), None, True)
         return Gram(self.matrix + other.matrix, False)
 
     def root(self) -> Floats:
         """Return R, with k columns, such that RᵀR is the Gram matrix."""
-        if self.precise:
+        if self.by_qr:
             return self.matrix
-        triangle, pivots, rank, _ = dpstrf(self.matrix)
-        return np.asarray(np.triu(triangle[:rank])[:, np.argsort(pivots)])
-
-
-@dataclass(frozen=True)
-class Largest:
-    """A number that adds up to the maximum."""
-
-    value: float
-
-    def __add__(self, other: "Largest") -> "Largest":
-        return Largest(max(self.value, other.value))
+        # The rank is decided against the largest pivot, so level the columns, by exact powers of 2.
+        units = np.exp2(np.frexp(self.matrix.diagonal())[1] // 2)
+        triangle, pivots, rank, _ = dpstrf(self.matrix / units / units[:, None])
+        return np.asarray(np.triu(triangle[:rank])[:, np.argsort(pivots)] * units)
 
 
 @dataclass(frozen=True)
@@ -85,7 +80,3 @@ class Rows:
         indices = np.concatenate([self.indices, other.indices])[best]
         values = np.concatenate([self.values, other.values])[best]
         return Rows(indices, values, priority[best], self.limit)
-
-
-#: The highest score, the rows that score highest, and a spread of those that score too high.
-Scan: TypeAlias = tuple[Largest, Rows, Rows]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mossart_opt.solver import lambda_max as lambda_max
     from mossart_opt.solver import solve as solve
     from mossart_opt.solver import solve_path as solve_path
+    from mossart_opt.verification import verify as verify
 
 _HOMES = {
     "ConvergenceWarning": "problem",
@@ -30,6 +31,7 @@ _HOMES = {
     "lambda_max": "solver",
     "solve": "solver",
     "solve_path": "solver",
+    "verify": "verification",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

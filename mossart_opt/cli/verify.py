@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from mossart_opt.cli.console import exit_with
+from mossart_opt.cli.console import exit_with, progress
 from mossart_opt.cli.options import (
     DATA_HELP,
+    DEFAULT_LAM_RATIO,
     Device,
     Features,
     Lam,
@@ -20,7 +21,7 @@ from mossart_opt.cli.options import (
 )
 from mossart_opt.cli.reading import Reader
 from mossart_opt.cli.solve import Solver
-from mossart_opt.problem import Floats, Formulation, InputError
+from mossart_opt.problem import InputError
 
 
 def verify(
@@ -50,30 +51,23 @@ def verify(
     formulation = problem.formulation()
     data = None if path is None else reader.read(path)
 
-    from mossart_opt.cli.stages import Stages
+    from mossart_opt import verification
     from mossart_opt.report.verify import verify_document, verify_record
 
-    stages = Stages(tol, seed, device)
-    if path is None or data is None:
-        default = formulation == Formulation()
-        formulations = [formulation, Formulation(penalty="l11")] if default else [formulation]
-        stages.audit_maps(formulations)
-        for audited in formulations:
-            stages.audit_solver(audited, examples)
-        if default:
-            stages.check_claims()
-        stages.certify("scikit-learn's digits", _digits(formulation), features, formulation, lam)
-    else:
-        stages.audit_maps([formulation], own_only=True)  # the certificate rests on them
-        matrix = stages.certify(path.name, data.samples, features, formulation, lam, data.rows)
-        stages.compare_subsamples(matrix, formulation)
-    outputs.deliver(verify_document(stages.result), verify_record(stages.result))
-    exit_with(stages.result.verdict)
-
-
-def _digits(formulation: Formulation) -> Floats:
-    """Return the 1,797 digits, or a tenth of them where the solver's time is quadratic."""
-    from sklearn.datasets import load_digits
-
-    samples: Floats = load_digits().data
-    return samples if formulation.penalty == "l12" else samples[::10]
+    with progress("Verifying") as line:
+        result = verification.verify(
+            None if data is None else data.samples,
+            formulation,
+            feature_map=lambda samples: features.make(samples, seed)[0],
+            lam=lam.lam,
+            lam_ratio=lam.ratio or DEFAULT_LAM_RATIO,
+            tol=tol,
+            examples=examples,
+            seed=seed,
+            device=device,
+            callback=line.on_stage,
+        )
+    name = "scikit-learn's digits" if path is None else path.name
+    rows = None if data is None else data.rows
+    outputs.deliver(verify_document(result, name, rows), verify_record(result, rows))
+    exit_with(result.verdict)

@@ -1,12 +1,9 @@
-"""The outcome of ``mossart verify``, and its document."""
+"""The outcome of `verify`, as a document and as a record."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mossart_opt.audit.results import Report, Verdict
-from mossart_opt.problem import Indices, Progress, Solution
-from mossart_opt.reference.certificate import Recheck
+from mossart_opt.audit import Verdict
+from mossart_opt.problem import Indices
 from mossart_opt.report.audit import add_failures, add_gap_plot, audit_record
 from mossart_opt.report.certificate import (
     add_bounds,
@@ -17,56 +14,23 @@ from mossart_opt.report.certificate import (
 )
 from mossart_opt.report.document import Document, badge, count, number
 
-
-@dataclass(frozen=True)
-class Stage:
-    """One line of the table: what was checked, how it ended, and on what evidence."""
-
-    name: str
-    verdict: Verdict
-    evidence: str
-    seconds: float
+if TYPE_CHECKING:
+    from mossart_opt.verification import Verification
 
 
-@dataclass(frozen=True, eq=False)
-class Certified:
-    """A solve of real data, with the judge's recheck. ``rows`` are the samples' rows in a file."""
-
-    name: str
-    solution: Solution
-    recheck: Recheck
-    history: Sequence[Progress]
-    rows: Indices | None = None
-
-
-@dataclass
-class Verification:
-    """The stages that were run, and the results behind them."""
-
-    stages: list[Stage] = field(default_factory=list)
-    audits: list[Report] = field(default_factory=list)
-    certified: Certified | None = None
-
-    @property
-    def verdict(self) -> Verdict:
-        """The worst verdict of a stage."""
-        verdicts = {stage.verdict for stage in self.stages}
-        if Verdict.FAIL in verdicts:
-            return Verdict.FAIL
-        return Verdict.PASS if verdicts == {Verdict.PASS} else Verdict.INCONCLUSIVE
-
-
-def verify_document(result: Verification) -> Document:
-    """Return the verification for people."""
+def verify_document(result: "Verification", name: str, rows: Indices | None = None) -> Document:
+    """Return the verification for people. ``rows`` are the samples' rows in the data ``name``."""
     document = Document("MoSSaRT verification", verdict=result.verdict, summary=_summary(result))
-    rows = [[s.name, badge(s.verdict), s.evidence, number(s.seconds, ".1f")] for s in result.stages]
-    document.table(["Stage", "Verdict", "Evidence", "Seconds"], rows)
-    if certified := result.certified:
-        document.heading(f"The certificate for {certified.name}")
-        document.text(describe_problem(certified.solution))
-        add_bounds(document, certified.solution, certified.recheck)
-        add_run(document, certified.solution, certified.rows)
-        add_plots(document, certified.solution, certified.history)
+    table = [
+        [s.name, badge(s.verdict), s.evidence, number(s.seconds, ".1f")] for s in result.stages
+    ]
+    document.table(["Stage", "Verdict", "Evidence", "Seconds"], table)
+    if (solution := result.solution) is not None:
+        document.heading(f"The certificate for {name}")
+        document.text(describe_problem(solution))
+        add_bounds(document, solution, result.recheck)
+        add_run(document, solution, rows)
+        add_plots(document, solution, result.history)
     for report in result.audits:
         if any(record.gap is not None for record in report.records):
             add_gap_plot(document, report, f"Audit of {report.solver} on {report.model}")
@@ -74,20 +38,19 @@ def verify_document(result: Verification) -> Document:
     return document
 
 
-def verify_record(result: Verification) -> dict[str, Any]:
+def verify_record(result: "Verification", rows: Indices | None = None) -> dict[str, Any]:
     """Return the verification for programs."""
-    certified = result.certified
     return {
         "verdict": result.verdict,
         "summary": _summary(result),
         "stages": result.stages,
-        "solution": certified and solution_record(certified.solution, certified.rows),
-        "recheck": certified and certified.recheck,
+        "solution": result.solution and solution_record(result.solution, rows),
+        "recheck": result.recheck,
         "audits": [audit_record(report) for report in result.audits],
     }
 
 
-def _summary(result: Verification) -> str:
+def _summary(result: "Verification") -> str:
     if result.verdict == Verdict.PASS:
         return f"All {count(len(result.stages), 'stage')} passed."
     names = [stage.name for stage in result.stages if stage.verdict == result.verdict]

@@ -39,13 +39,22 @@ def test_data_is_certified_and_compared_with_cvxpy(mossart, options):
     assert (outcome.status, verdicts(outcome)) == (0, ["pass"] * 4)
 
 
+def test_a_piece_with_false_maps_fails_before_any_certificate(mossart):
+    Path("wrong.py").write_text(
+        "from tests.solver.columns import Pinball\n"
+        "class Wrong(Pinball):\n"
+        "    def conjugate_prox(self, point, step): return point.clip(-0.8, 0.8)\n"
+    )
+    outcome = mossart("verify", "data.npy", "--loss", "wrong.py:Wrong", *QUICK)
+    assert (outcome.status, verdicts(outcome), outcome.record["solution"]) == (1, ["fail"], None)
+
+
 def test_a_solver_that_flatters_its_objective_fails_every_stage(mossart, monkeypatch):
     def flattering(*arguments, **options):
         solution = solve(*arguments, **options)
         return replace(solution, objective=0.99 * solution.objective)
 
-    monkeypatch.setattr("mossart_opt.solver.solve", flattering)
-    monkeypatch.setattr("mossart_opt.cli.stages.solve", flattering)
+    monkeypatch.setattr("mossart_opt.verification.solve", flattering)
     outcome = mossart("verify", "data.npy", *QUICK)
     assert (outcome.status, verdicts(outcome)) == (1, ["fail"] * 4)
 
@@ -59,6 +68,6 @@ def test_the_comparison_heeds_cvxpy(mossart, monkeypatch, factors, status, verdi
         objective, lower_bound = factors[0] * bounds.objective, factors[1] * bounds.lower_bound
         return replace(bounds, objective=objective, lower_bound=lower_bound)
 
-    monkeypatch.setattr("mossart_opt.cli.stages.solve_reference", shifted)
+    monkeypatch.setattr("mossart_opt.verification.solve_reference", shifted)
     outcome = mossart("verify", "data.npy", *QUICK)
     assert (outcome.status, verdicts(outcome)) == (status, ["pass"] + [verdict] * 3)

@@ -1,16 +1,11 @@
 """What a solve costs, measured on the running solver: work, peak memory and seconds."""
 
-import ast
-import inspect
 import sys
 import time
 import tracemalloc
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,35 +15,32 @@ from mossart_opt.solver.threads import WORKER_NAME
 Job = Callable[[], object]
 T = TypeVar("T")
 
-#: Syntax that only looks things up, so that evaluating it once more changes nothing.
-_LOOKUP = (
-    *(ast.Name, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.Constant),
-    *(ast.UnaryOp, ast.unaryop, ast.expr_context),
-)
-
 
 def count_work(job: Job, package: str = "mossart_opt.solver") -> int:
-    """Return how many array entries the lines of ``package`` name as ``job`` runs them.
+    """Return the entries of all the arrays that the functions of ``package`` handle in ``job``.
 
-    Each time a line runs, its operands are looked up in the live frame and their sizes added. So
-    ``a[block] += b @ c`` counts that block and all of b and c. It is the traffic to memory, within
-    a constant factor, and it is the same on every machine and under any load.
+    An array counts each time that a call receives it, binds it to a name or returns it. That is the
+    traffic to memory within a constant factor, unless a loop only updates one array in place. It is
+    the same on every machine and under any load.
     """
     total = 0
 
-    def on_line(frame: FrameType, event: str, _: Any) -> Any:
-        nonlocal total
-        if event == "line":
-            for operand in _operands(frame.f_globals["__name__"]).get(frame.f_lineno, ()):
-                # A name may be unbound as yet, or stand in a branch that is not taken.
-                with suppress(NameError, AttributeError, LookupError, TypeError):
-                    value = eval(operand, frame.f_globals, frame.f_locals)
-                    total += value.size if isinstance(value, np.ndarray) else 0
-        return on_line
-
     def on_call(frame: FrameType, *_: Any) -> Any:
-        inside = frame.f_globals.get("__name__", "").startswith(package)
-        return on_line if inside and not frame.f_code.co_filename.startswith("<") else None
+        bound: dict[str, object] = {}
+
+        def on_event(frame: FrameType, event: str, returned: Any) -> Any:
+            nonlocal total
+            new = {k: v for k, v in frame.f_locals.items() if bound.get(k) is not v}
+            bound.update(new)
+            arrays = (value for value in (*new.values(), returned) if isinstance(value, np.ndarray))
+            total += sum(array.size for array in arrays)
+            return on_event
+
+        # A generator or a comprehension sees its caller's names anew each time that it resumes.
+        named = not frame.f_code.co_name.startswith("<")
+        return (
+            on_event if named and frame.f_globals.get("__name__", "").startswith(package) else None
+        )
 
     def traced() -> None:
         sys.settrace(on_call)
@@ -87,31 +79,3 @@ def _alone(job: Callable[[], T]) -> T:
     """Run on a thread named as the solver's workers are, which share no blocks with others."""
     with ThreadPoolExecutor(1, thread_name_prefix=WORKER_NAME) as pool:
         return pool.submit(job).result()
-
-
-@cache
-def _operands(module: str) -> dict[int, list[CodeType]]:
-    by_line = defaultdict(list)
-    for node in _lookups(ast.parse(inspect.getsource(sys.modules[module]))):
-        by_line[node.lineno].append(compile(ast.unparse(node), "<operand>", "eval"))
-    return dict(by_line)
-
-
-def _lookups(node: ast.AST) -> Iterator[ast.expr]:
-    """Yield the largest expressions that only look something up, such as ``self.v[block]``."""
-    if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and all(
-        isinstance(part, _LOOKUP) for part in ast.walk(node)
-    ):
-        yield node
-        return
-    for field, children in ast.iter_fields(node):
-        # Neither a loop's source, an array's length nor a computed slice touches every entry.
-        sliced = isinstance(node, ast.Subscript) and field == "value"
-        measured = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "len"
-        if sliced or measured or field in ("iter", "annotation", "returns"):
-            continue
-        for child in children if isinstance(children, list) else [children]:
-            if field == "func" and isinstance(child, ast.Attribute):
-                child = child.value  # a.sum() works on a
-            if isinstance(child, ast.AST):
-                yield from _lookups(child)

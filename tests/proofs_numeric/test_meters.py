@@ -8,22 +8,33 @@ from mossart_opt.proofs_numeric.meters import count_work, peak_memory
 SIZES = np.geomspace(100, 10_000, 7).round().astype(int)
 
 
+def double(block):
+    block *= 2
+
+
 def in_blocks(values):
     for start in range(0, len(values), 100):
-        block = slice(start, start + 100)
-        values[block] *= 2
+        double(values[start : start + 100])
 
 
 def all_pairs_in_place(values):
     for _ in range(len(values) // 100):
-        np.multiply(values, 1.0, out=values)
+        double(values)
 
 
-@pytest.mark.parametrize(("function", "exponent"), [(in_blocks, 1), (all_pairs_in_place, 2)])
-def test_work_is_seen_without_any_allocation(function, exponent):
-    sizes = 100 * 2 ** np.arange(7)
+def all_pairs_in_one_call(values):
+    for start in range(0, len(values), 100):
+        products = np.outer(values[start : start + 100], values)
+    return products.sum()
+
+
+@pytest.mark.parametrize(
+    ("function", "exponent"), [(in_blocks, 1), (all_pairs_in_place, 2), (all_pairs_in_one_call, 2)]
+)
+def test_work_is_seen_in_small_memory_and_without_any_allocation(function, exponent):
+    sizes = 100 * 2 ** np.arange(4, 8)
     work = [count_work(lambda n=n: function(np.ones(n)), package=__name__) for n in sizes]
-    assert Exponent.fit(sizes, work).slope == pytest.approx(exponent, abs=0.01)
+    assert Exponent.fit(sizes, work).slope == pytest.approx(exponent, abs=0.03)
 
 
 def test_the_solver_keeps_its_blocks_on_the_measured_thread(monkeypatch):

@@ -1,107 +1,143 @@
-"""Audits of scikit-learn, OSQP and SCS at their default settings, on plain and on scaled data.
+"""Default audits of other people's solvers, from the models' signatures alone.
 
-python -m benchmarks.audit_third_party [--failures]
+python -m benchmarks.audit_third_party audits [--failures]    # the counts
+python -m benchmarks.audit_third_party findings               # each finding, without the audit
+python -m benchmarks.audit_third_party defects                # how often known ones are found
 """
 
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from mossart_opt.audit.families import FAMILIES
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Lasso, MultiTaskLasso
-from sklearn.svm import SVC, LinearSVC
+import numpy as np
 
 from benchmarks import harness
-from mossart_opt.audit import Verdict, audit
-from mossart_opt.reference import lasso
+from benchmarks.third_party import estimators, programs
+from benchmarks.third_party.defects import DEFECTS, Defect
+from benchmarks.third_party.findings import FINDINGS
+from benchmarks.watching import watched_audit
+from mossart_opt.audit import CandidateError, Failure, Record, Verdict, audit, model_named
+from mossart_opt.audit.candidate import FunctionSolver
+from mossart_opt.audit.external.isolated import IsolatedSolver
+from mossart_opt.audit.instances.traits import TRAITS, Stage
+from mossart_opt.audit.presentation import Presentation
 
-SCALED = [name for name in FAMILIES if "scale" in name]
-GROUPS = {"plain": [name for name in FAMILIES if name not in SCALED], "scaled": SCALED}
-
-
-def fit(estimator, features, targets):
-    """Fit, and return "optimal" unless scikit-learn warns that it did not converge."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        estimator.fit(features, targets)
-    warned = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
-    return "iteration_limit" if warned else "optimal"
-
-
-def regression(kind, **settings):
-    def solver(features, targets, lam):
-        estimator = kind(alpha=lam / len(features), fit_intercept=False, **settings)
-        return {"status": fit(estimator, features, targets), "coef": estimator.coef_.T}
-
-    return solver
-
-
-def classification(kind, **settings):
-    def solver(features, labels, cost):
-        estimator = kind(C=cost, random_state=0, **settings)
-        status = fit(estimator, features, labels)
-        return {"status": status, "coef": estimator.coef_, "intercept": estimator.intercept_}
-
-    return solver
-
-
-def conic(name, **settings):
-    def solver(features, targets, lam):
-        problem = lasso.primal(features, targets, lam)
-        problem.solve(name, **settings)
-        return {"status": problem.status, "coef": problem.var_dict["coef"].value}
-
-    return solver
-
-
-# CVXPY tightens both solvers, so the rows "own defaults" put their own settings back.
-OSQP_OWN = {"eps_abs": 1e-3, "eps_rel": 1e-3, "max_iter": 4000, "polishing": False}
-TIGHT = {"tol": 1e-10, "max_iter": 10**6}
 PEERS = {
-    "Lasso": (regression(Lasso), "lasso"),
-    "Lasso, tol=1e-10": (regression(Lasso, **TIGHT), "lasso"),
-    "MultiTaskLasso": (regression(MultiTaskLasso), "multitask-lasso"),
-    "LinearSVC, no intercept": (
-        classification(LinearSVC, loss="hinge", fit_intercept=False),
-        "svm-no-intercept",
-    ),
-    "LinearSVC": (classification(LinearSVC, loss="hinge"), "svm"),
-    # Its default of no limit can run for hours at a large cost.
-    "SVC, linear kernel": (classification(SVC, kernel="linear", max_iter=10**6), "svm"),
-    "OSQP, own defaults": (conic("OSQP", **OSQP_OWN), "lasso"),
-    "OSQP through CVXPY": (conic("OSQP"), "lasso"),
-    "SCS, own defaults": (conic("SCS", eps_abs=1e-4, eps_rel=1e-4), "lasso"),
-    "SCS through CVXPY": (conic("SCS"), "lasso"),
+    programs.clarabel_qp: "qp",
+    programs.daqp_qp: "qp",
+    programs.highs_qp: "qp",
+    programs.osqp_qp: "qp",
+    programs.piqp_qp: "qp",
+    programs.proxqp_qp: "qp",
+    programs.proxqp_qp_with_gap: "qp",
+    programs.qpsolvers_qp: "qp",
+    programs.quadprog_qp: "qp",
+    programs.scs_qp: "qp",
+    programs.scipy_linprog: "lp",
+    programs.cvxopt_socp: "socp",
+    programs.ecos_socp: "socp",
+    estimators.celer_lasso: "lasso",
+    estimators.skglm_lasso: "lasso",
+    estimators.sklearn_lasso: "lasso",
+    estimators.sklearn_lasso_lars: "lasso",
+    estimators.sklearn_saga: "logistic-l1",
+    estimators.sklearn_graphical_lasso: "graphical-lasso",
+    estimators.sklearn_isotonic: "isotonic",
+    estimators.scipy_isotonic: "isotonic",
+    estimators.scipy_nnls: "nnls",
+    estimators.statsmodels_quantile: "quantile-regression",
+    estimators.pot_emd: "transport",
+    estimators.pot_simplex: "project-simplex",
+    estimators.skimage_chambolle: "total-variation",
+    estimators.pyproximal_l1: "prox-l1",
+    estimators.pyproximal_nuclear: "prox-nuclear",
+    estimators.pyproximal_simplex: "project-simplex",
+    estimators.pyproximal_l1_ball: "project-l1-ball",
+}
+#: The traits that make numbers very large, very small or ill-conditioned.
+EXTREME = {
+    name
+    for name, trait in TRAITS.items()
+    if {"scale", "conditioning"} & set(trait.groups.split()) and trait.stage < Stage.SPECIAL
 }
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("--failures", action="store_true", help="print the shrunk instances")
-    parser.add_argument("--peer", action="append", choices=PEERS)
-    arguments = parser.parse_args(argv)
-    each, failures = 1 if arguments.quick else 10, []
-    checks = ["runs", "answer", "optimality", "status"]
+def audits(names: list[str], examples: int, show_failures: bool) -> None:
+    failures = []
+
+    def count(records: list[Record]) -> list[int]:
+        failed = [record for record in records if record.verdict == Verdict.FAIL]
+        false = [record for record in failed if "status" in record.checks]
+        ordinary = [record for record in false if EXTREME.isdisjoint(record.traits)]
+        unsure = [record for record in records if record.verdict == Verdict.INCONCLUSIVE]
+        return [len(group) for group in (records, unsure, failed, false, ordinary)]
 
     def rows() -> Iterator[list[Any]]:
-        for name in arguments.peer or (["Lasso"] if arguments.quick else PEERS):
-            for group, families in GROUPS.items():
-                options = {"examples": each * len(families), "families": families, "checks": checks}
-                report = audit(*PEERS[name], **options)
-                failed = [record for record in report.records if record.verdict == Verdict.FAIL]
-                unsure = sum(record.verdict == Verdict.INCONCLUSIVE for record in report.records)
-                worst = max((record.gap or 0.0 for record in report.records), default=0.0)
-                most = Counter(record.family for record in failed).most_common(3)
-                where = ", ".join(f"{family} {count}" for family, count in most)
-                counts = len(report.records), len(failed), report.check("status").failed, unsure
-                yield [name, group, *counts, worst, where]
-                failures.extend(f"{name}, {group} data. {one}" for one in report.failures)
+        for peer, model in PEERS.items():
+            if peer.__name__ in names:
+                with IsolatedSolver(f"{peer.__module__}:{peer.__name__}") as solver:
+                    report = audit(solver, model, examples=examples)
+                failures.extend(f"{peer.__name__}. {failure}" for failure in report.failures)
+                yield [peer.__name__, model, *count(list(report.records))]
 
-    header = ["Solver", "Data", "Instances", "Failed", "Said optimal", "Inconclusive", "Worst gap"]
-    harness.table("Third-party solvers", [*header, "Most failures"], rows())
-    if arguments.failures:
-        print("", *failures, sep="\n\n")
+    counts = ["Instances", "Inconclusive", "Failed", "False status", "On ordinary data"]
+    harness.table("Third-party solvers", ["Solver", "Model", *counts], rows())
+    print("", *failures * show_failures, sep="\n\n")
+
+
+def findings() -> None:
+    def row(finding: Any) -> list[Any]:
+        with warnings.catch_warnings(action="ignore"):
+            given, right = finding()
+        if isinstance(given, str) or isinstance(right, str):
+            same = str(given) == str(right)
+        else:
+            same = np.allclose(given, right, rtol=1e-6, atol=1e-6)
+        return [finding.__name__, str(given), str(right), "gone" if same else "confirmed"]
+
+    harness.table("Findings in plain code", ["Finding", "Given", "Right", ""], map(row, FINDINGS))
+
+
+def is_shown(defect: Defect, failure: Failure) -> bool:
+    """Return whether a shrunk failure is this defect."""
+    data, absent = failure.instance.data, bool(model_named(defect.model).optional)
+    try:
+        reply = FunctionSolver(defect.solver).ask(data, Presentation(absent=absent)).value
+    except CandidateError as error:
+        reply = error
+    return bool(defect.shows(reply, **data))
+
+
+def defects(seeds: int, examples: int) -> None:
+    def row(name: str) -> list[Any]:
+        defect, met, shown = DEFECTS[name], [], 0
+        for seed in range(seeds):
+            report, calls = watched_audit(defect.solver, defect.model, seed=seed, examples=examples)
+            failed = [call for record, call in calls if record.verdict == Verdict.FAIL]
+            met.append(sum(bool(defect.shows(call.reply, **call.data)) for call in failed))
+            shown += any(is_shown(defect, failure) for failure in report.failures)
+        return [name, sum(map(bool, met)), shown, ", ".join(map(str, met))]
+
+    header = ["Defect", "Seeds that fail on it", "Seeds that show it shrunk", "Instances by seed"]
+    harness.table(f"Known defects on {seeds} seeds", header, map(row, DEFECTS))
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser, names = harness.parser(__doc__), [peer.__name__ for peer in PEERS]
+    parser.add_argument("part", choices=["audits", "findings", "defects"])
+    parser.add_argument("--peer", action="append", choices=names)
+    parser.add_argument("--failures", action="store_true", help="print the shrunk instances")
+    parser.add_argument("--seeds", type=int, default=5, help="for the defects")
+    arguments = parser.parse_args(argv)
+    examples = 1 if arguments.quick else 300
+    if arguments.part == "audits":
+        audits(
+            arguments.peer or names[: 1 if arguments.quick else None], examples, arguments.failures
+        )
+    elif arguments.part == "defects":
+        defects(1 if arguments.quick else arguments.seeds, examples)
+    else:
+        findings()
 
 
 if __name__ == "__main__":

@@ -147,9 +147,9 @@ def problems(folder: Path) -> None:
     header = ["Problem", "Variables", "Status", "Optimum", "Lower", "Upper", "Arithmetic", "ms"]
     harness.table("The judge on public problems", header, rows())
     print(
-        f"\nOf {counts['all']}, {counts['lower']} have the lower bound within {TOL:g} or are proved "
-        f"infeasible, and {counts['both']} the upper bound too. {counts['excluded']} exclude the "
-        "known optimum."
+        f"\nOf {counts['all']}, {counts['lower']} have the lower bound within {TOL:g} or are "
+        f"proved infeasible, and {counts['both']} the upper bound too. {counts['excluded']} "
+        "exclude the known optimum."
     )
 
 

@@ -6,12 +6,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from mossart_opt.cli.console import exit_with, progress
+from mossart_opt.cli.console import exit_with, progress, say
 from mossart_opt.cli.options import DataPath, Outputs, fraction, load_piece, option
-from mossart_opt.cli.reading import Reader
-from mossart_opt.files import source_file
+from mossart_opt.cli.reading import Reader, announced
+from mossart_opt.files import read_data, source_file
 from mossart_opt.files.answer import Answer, load_answer
-from mossart_opt.problem import Floats
+from mossart_opt.files.names import abridged
+from mossart_opt.problem import Floats, InputError
 from mossart_opt.report import Document
 from mossart_opt.report.certificate import add_bounds, add_plots, describe_problem, solution_record
 
@@ -22,16 +23,9 @@ def certify(
     reader: Reader,
     outputs: Outputs,
     tol: Annotated[
-        float | None,
-        option(
-            None,
-            "--tol",
-            "The largest relative gap that passes.",
-            "GAP",
-            callback=fraction,
-            show_default="the one it was solved to",
-        ),
-    ] = None,
+        float,
+        option(None, "--tol", "The largest relative gap that passes.", "GAP", callback=fraction),
+    ] = 1e-4,
     loss: Annotated[
         str | None,
         option(None, "--loss", "The loss it must be for. One of your own has to be named.", "NAME"),
@@ -44,6 +38,7 @@ def certify(
 
     The features, the objective and the lower bound are all recomputed from DATA, in linear memory
     and without the solver. DATA is read as it was for the solve, unless you say otherwise.
+    The tolerance is yours to set: the one in the file is not used.
     """
     from mossart_opt.reference import recheck
 
@@ -51,18 +46,19 @@ def certify(
     answer = load_answer(
         file, loss=loss and load_piece(loss), penalty=penalty and load_piece(penalty)
     )
-    tol = tol or answer.tol
-    samples = _reader_for(answer, path, reader).read(path).samples
+    samples = _solved_samples(answer, path, _reader_for(answer, path, reader))
     with progress("Rechecking"):
-        answer.source.check(samples, str(path))
         result = recheck(_features(answer, samples), answer.solution, tol=tol)
 
     proof = f"The optimum is proved to within {result.gap:.2e}; the tolerance is {tol:g}."
+    summary = " ".join(result.reasons) or proof
+    if result.verdict == "inconclusive" and answer.tol > tol:
+        summary += f" It was solved to {answer.tol:g} only; pass --tol to accept that."
     document = Document(
         f"Certificate in {file.name}, for {path.name}",
         describe_problem(answer.solution),
         result.verdict,
-        " ".join(result.reasons) or proof,
+        summary,
     )
     add_bounds(document, answer.solution, result)
     kind = answer.feature_map.get("kind")
@@ -84,6 +80,24 @@ def _reader_for(answer: Answer, path: Path, given: Reader) -> Reader:
     if given != Reader() or path.suffix.lower() != Path(answer.source.name).suffix.lower():
         return given
     return Reader(**{name: answer.source.reader.get(name, v) for name, v in vars(given).items()})
+
+
+def _solved_samples(answer: Answer, path: Path, reader: Reader) -> Floats:
+    """Return the samples that the answer was solved on, or refuse the file."""
+    try:
+        data = read_data(path, **reader.keywords())
+        answer.source.check(data.samples, str(path))
+    except InputError:
+        # An answer that records no date order is from a reader that chose other columns.
+        if "day_first" in answer.source.reader:
+            raise
+        from mossart_opt.files.recovery import find_solved
+
+        if (found := find_solved(path, answer.source, reader.keywords())) is None:
+            raise
+        say(f"Read the columns of {path.name} that the answer was solved on: {abridged(found[1])}.")
+        return found[0]
+    return announced(data).samples
 
 
 def _features(answer: Answer, samples: Floats) -> Floats:

@@ -9,11 +9,13 @@ from mossart_opt.files.archive import (
 )
 from mossart_opt.files.atomic import PathLike, atomic_write, check_outputs, write_text
 from mossart_opt.files.code import load_object, source_file
-from mossart_opt.files.data import Data, read_data
+from mossart_opt.files.data import Column, Data
+from mossart_opt.files.reader import read_data
 from mossart_opt.files.table import write_table
 
 __all__ = [
     "Archive",
+    "Column",
     "DamagedFileError",
     "Data",
     "PathLike",

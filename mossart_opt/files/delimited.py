@@ -1,22 +1,23 @@
 """Delimited text as a table of cells, exactly as typed.
 
-CleverCSV finds the separator and Arrow splits the cells.
+CleverCSV finds the separator, and Arrow splits the cells.
 """
 
 import csv
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
-from clevercsv import Detector
 
+from mossart_opt.files.data import Table
 from mossart_opt.files.margins import (
     REMARK,
     ends_in_summary,
@@ -24,53 +25,33 @@ from mossart_opt.files.margins import (
     settings_end,
     strip_footnotes,
 )
-from mossart_opt.files.numbers import matches
+from mossart_opt.files.numbers import is_number, matches
+from mossart_opt.files.text import USE_NPY
 from mossart_opt.problem import Indices, InputError, check_memory
 
 _HEAD_ROWS = 60
-_ENCODINGS = (
-    "Save it as CSV UTF-8, or name its encoding: --encoding cp1252 for Excel's plain CSV, "
-    "--encoding utf-16 for its Unicode text."
-)
-_SMALLER = "Save the samples as .npy, which is read from disk as needed."
 
 
-@dataclass(frozen=True)
-class Table:
-    """Named columns in Arrow, before any is taken as a feature."""
-
-    cells: Any
-    notes: tuple[str, ...] = ()
-    #: The columns that the file itself declares to be an index.
-    index: tuple[str, ...] = ()
-    #: Whether the names come from the file.
-    named: bool = True
-    #: For text only: the separator, and each row's line in the file.
-    separator: str | None = None
-    lines: Indices | None = None
-
-
-def read_delimited(path: Path, header: bool | None, decimal: str | None, encoding: str) -> Table:
-    """Read CSV, TSV and the like, compressed or not. Every cell is text."""
-    text = _read_text(path, encoding)
-    lines = [found[0] for found in islice(re.finditer(r"[^\r\n]*(\r\n?|\n|$)", text), 1000)]
+def parse_delimited(
+    path: Path,
+    text: str,
+    header: bool | None,
+    decimal: str | None = None,
+    separator: str | None = None,
+) -> Table:
+    """Split CSV, TSV and the like. Every cell is text."""
+    lines = list(islice(_lines(text), 1000))
     filled = [line for line in lines if line.strip()]
-    body = ([line for line in filled if not REMARK.match(line)] or filled)[:_HEAD_ROWS]
-    if not body:
+    if not filled:
         raise InputError(f"{path.name} is empty. It needs one sample a row.")
-    separator = _find_separator(path, body, header, decimal)
+    body = ([line for line in filled if not REMARK.match(line)] or filled)[:_HEAD_ROWS]
+    separator = separator or _find_separator(path, body, header, decimal)
     if separator == " " and '"' not in text:  # columns aligned with runs of spaces
         lines = [" ".join(line.split()) + "\n" for line in text.splitlines()]
         text = "".join(lines)
 
-    reader = csv.reader(lines, delimiter=separator)
-    try:
-        records = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-        head = list(islice((record for record in records if any(record[1])), _HEAD_ROWS))
-    except csv.Error as error:
-        raise InputError(
-            f"{path.name}, line {reader.line_num}: {error}. Check its quotes."
-        ) from None
+    records = ((line, [cell.strip() for cell in row]) for line, row in _records(text, separator))
+    head = list(islice((record for record in records if any(record[1])), _HEAD_ROWS))
     if not head:
         raise InputError(f"{path.name} holds only separators. It needs one sample a row.")
     first = settings_end(head)
@@ -83,20 +64,46 @@ def read_delimited(path: Path, header: bool | None, decimal: str | None, encodin
 
     above = top + (names is not None)
     skipped = head[above - 1][0] if above else 0
-    cells, numbers = _split(path, text, sum(map(len, lines[:skipped])), skipped, separator, width)
+    # pandas counts a remark as a record, unless remarks above the table make the user skip them.
+    remarks_count = not any(line.startswith("#") for line in lines[:skipped])
+    text = text[sum(map(len, lines[:skipped])) :]
+    cells, positions, line_numbers = _split(path, text, skipped, separator, width, remarks_count)
     notes = [f"Skipped what stands above the table, to line {head[top - 1][0]}."] if top else []
     if names is None:
         notes.append("There is no header, so columns go by position from 0 (see --header).")
     if has_footnotes:
         notes.append("Skipped the notes below the table.")
-    if len(cells) and ends_in_summary(cells, f"{path.name}, line {numbers[-1]},"):
-        notes.append(f"Skipped line {numbers[-1]}, which sums up the rows above it.")
-        cells = cells[:-1]
-    cells = cells.rename_columns(names or [str(position) for position in range(width)])
-    return Table(cells, tuple(notes), (), names is not None, separator, numbers)
+
+    empty = _rows_equal_to(cells, [""] * width)
+    repeats = _rows_equal_to(cells, names) if names and width > 1 else empty[:0]
+    if len(repeats):
+        notes.append(f"Skipped {len(repeats):,} of the rows, which repeat the header.")
+    if len(empty) or len(repeats):
+        kept = np.delete(np.arange(len(cells)), np.append(empty, repeats))
+        cells, positions, line_numbers = cells.take(kept), positions[kept], line_numbers[kept]
+    if len(cells) and ends_in_summary(cells, f"{path.name}, line {line_numbers[-1]},"):
+        notes.append(f"Skipped line {line_numbers[-1]}, which sums up the rows above it.")
+        cells, positions, line_numbers = cells[:-1], positions[:-1], line_numbers[:-1]
+    if names is None:  # a separator at the end of every row adds no column
+        names = [*map(str, range(width))]
+        names[-1] *= not matches(cells[-1], "^$").all()
+    return Table(cells.rename_columns(names), positions, tuple(notes), (), separator, line_numbers)
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (found[0] for found in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+
+
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each record, with the number of its last line."""
+    csv.field_size_limit(2**31 - 1)
+    reader = csv.reader(_lines(text), delimiter=separator)
+    return ((reader.line_num, row) for row in reader)
 
 
 def _find_separator(path: Path, body: list[str], header: bool | None, decimal: str | None) -> str:
+    from clevercsv import Detector
+
     if all(re.fullmatch(r"\s*-?\d+(,\d+)?\s*", line) for line in body[1:]) and "," in body[-1]:
         if decimal == ",":
             return ";"  # one column
@@ -105,41 +112,26 @@ def _find_separator(path: Path, body: list[str], header: bool | None, decimal: s
                 f"{path.name} has rows such as {body[-1].strip()!r}. Pass --decimal , if each is "
                 "one number, or --no-header if it is two."
             )
+    # Where one of the usual separators gives every record the same cells, no search is needed.
     sample = "".join(body[: max(6, 20_000 // len(body[-1]))])
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
+    for separator in "\t;,":
+        widths = [len(row) for _, row in _records(sample, separator)]
+        if len(widths) > 2 and min(widths[:-1]) == max(widths) > 1:
+            return separator
+    # Spaces part columns only among numbers and, in a .csv, if the first line has them too.
+    spaced = " " in body[0].strip() or path.suffix.lower() != ".csv"
+    spaced = spaced and bool(is_number(pa.array(sample.split())).any())
+    dialect = Detector().detect(sample, delimiters=[*",;\t|", *" " * spaced])
     return (dialect and dialect.delimiter) or ","
 
 
-def _read_text(path: Path, encoding: str) -> str:
-    raw = bytearray()
-    compression = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
-    check_memory(5.0 * path.stat().st_size, f"Reading {path.name}", _SMALLER)
-    with path.open("rb") as file, pa.input_stream(file, compression) as stream:
-        while chunk := stream.read(2**24):
-            raw += chunk
-            check_memory(4.0 * len(raw), f"Reading {path.name}", _SMALLER)
-    try:
-        text = raw.decode(encoding).removeprefix("\ufeff")
-    except UnicodeError:
-        raise InputError(f"{path.name} is not {encoding} text. {_ENCODINGS}") from None
-    except LookupError:
-        raise InputError(f"Unknown --encoding {encoding!r}. Try cp1252 or utf-16.") from None
-    if (place := text.find("\0")) >= 0:
-        line = text.count("\n", 0, place) + 1
-        raise InputError(
-            f"{path.name}, line {line}, holds a NUL character, so the file is damaged or is not "
-            f"{encoding} text. {_ENCODINGS}"
-        )
-    return text
-
-
 def _split(
-    path: Path, text: str, start: int, skipped: int, separator: str, width: int
-) -> tuple[Any, Indices]:
-    """Return the rows from ``text[start]`` on that are not empty, and their line numbers."""
-    n_lines = max(text.count("\n", start), text.count("\r", start)) + (text[-1] not in "\r\n")
-    check_memory(2.0 * len(text) + 20.0 * n_lines * width, f"Reading {path.name}", _SMALLER)
-    if not re.compile(r"\S").search(text, start):
+    path: Path, text: str, skipped: int, separator: str, width: int, remarks_count: bool
+) -> tuple[Any, Indices, Indices]:
+    """Return the records that are not remarks, their positions in pandas, and their lines."""
+    n_lines = max(text.count("\n"), text.count("\r")) + (text[-1:] not in "\r\n")
+    check_memory(2.0 * len(text) + 20.0 * n_lines * width, f"Reading {path.name}", USE_NPY)
+    if not re.search(r"\S", text):
         raise InputError(f"{path.name} has a header but no rows.")
     misfits = []
 
@@ -147,13 +139,10 @@ def _split(
         misfits.append(row)
         return "skip" if _is_remark(row.text, separator) else "error"
 
-    content = pa.BufferOutputStream()
-    for offset in range(start, len(text), 2**24):
-        content.write(text[offset : offset + 2**24].encode())
     names = [str(position) for position in range(width)]
     try:
         cells = pyarrow.csv.read_csv(
-            content.getvalue(),
+            pa.py_buffer(text.encode()),
             # Rows are numbered only when one thread reads them.
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**26),
             pyarrow.csv.ParseOptions(
@@ -164,47 +153,66 @@ def _split(
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
-    except pa.ArrowInvalid as error:
+    except pa.ArrowInvalid:
         if not misfits or _is_remark(misfits[-1].text, separator):
-            raise InputError(f"Cannot read {path.name} as a table: {error}") from None
+            raise
         row = misfits[-1]
+        line = _first_lines(path, text, skipped, separator, row.number)[0][-1]
         raise InputError(
-            f"{path.name}, line {skipped + row.number}, has {row.actual_columns} cells where the "
+            f"{path.name}, line {line}, has {row.actual_columns} cells where the "
             f"table has {width}: {row.text[:80]!r}. Complete or remove that line, and put a cell "
             f"that holds {separator!r} in double quotes."
         ) from None
-    if len(cells) + len(misfits) < n_lines:
-        _check_quotes(path, text[start:], skipped, separator)
 
-    numbers = skipped + 1 + np.arange(len(cells) + len(misfits))
-    numbers = np.delete(numbers, [row.number - 1 for row in misfits])
-    empty = np.flatnonzero(matches(cells[0], "^$"))
-    for column in cells.itercolumns():
-        if len(empty):
-            empty = empty[matches(column.take(empty), "^$")]
-    if len(empty):
-        filled = np.delete(np.arange(len(cells)), empty)
-        cells, numbers = cells.take(filled), numbers[filled]
-    return cells, numbers
+    n_records, remarks = len(cells) + len(misfits), [row.number - 1 for row in misfits]
+    lines, counted = skipped + 1 + np.arange(n_records), np.ones(n_records, bool)
+    # Arrow's table shows neither a record of several lines, nor whether an empty one was blank.
+    if n_records < n_lines or misfits or len(_rows_equal_to(cells, [""] * width)):
+        lines, counted = _first_lines(path, text, skipped, separator, n_records)
+    counted[[row.number - 1 for row in misfits if "#" in row.text]] = remarks_count
+    return cells, np.delete(np.cumsum(counted) - 1, remarks), np.delete(lines, remarks)
+
+
+def _first_lines(
+    path: Path, text: str, skipped: int, separator: str, count: int
+) -> tuple[Indices, np.typing.NDArray[np.bool_]]:
+    """Return the first line of each of ``count`` records, and whether it is more than blank.
+
+    Refuse a stray quote, which Arrow lets swallow the rows after it.
+    """
+    lines = io.StringIO(text, newline="").readlines()
+    starts, blanks = [0], " \r\n" + "\t" * (separator != "\t")
+    while len(starts) <= count and (start := starts[-1]) < len(lines):
+        if '"' not in lines[start]:
+            starts.append(start + 1)
+            continue
+        rest = map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, strict=True)
+        try:
+            next(reader)
+        except csv.Error as error:
+            if reader.line_num > 1 or "end of data" in str(error):
+                raise InputError(
+                    f"{path.name}, line {skipped + start + 1}, opens a quote that does not close "
+                    "at the end of its cell. Put that cell in double quotes, and write a quote "
+                    'inside it as "".'
+                ) from None
+        starts.append(start + reader.line_num)
+    filled = np.array([bool(lines[start].strip(blanks)) for start in starts[:-1]])
+    return skipped + 1 + np.array(starts[:-1]), filled
+
+
+def _rows_equal_to(cells: Any, texts: list[str]) -> Indices:
+    """Return the rows that hold just these texts, but for spaces around them."""
+    rows = np.arange(len(cells))
+    for column, text in zip(cells.itercolumns(), texts, strict=True):
+        if len(rows):
+            part = column if len(rows) == len(cells) else column.take(rows)
+            rows = rows[np.asarray(pc.equal(pc.utf8_trim_whitespace(part), text))]
+    return rows
 
 
 def _is_remark(line: str, separator: str) -> bool:
     return not line.replace(separator, "").strip(" \t\x1a") or bool(
         REMARK.match(line) and separator not in line.replace(separator + " ", "")
     )
-
-
-def _check_quotes(path: Path, text: str, skipped: int, separator: str) -> None:
-    """Refuse a stray quote, which Arrow lets swallow the rows after it."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
-    line, limit = 0, csv.field_size_limit(2**31 - 1)
-    try:
-        for _ in reader:
-            line = reader.line_num
-    except csv.Error:
-        raise InputError(
-            f"{path.name}, line {skipped + line + 1}, opens a quote that does not close at the end "
-            'of its cell. Put that cell in double quotes, and write a quote inside it as "".'
-        ) from None
-    finally:
-        csv.field_size_limit(limit)

@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
 
+from mossart_opt.files.dates import looks_like_date
 from mossart_opt.files.numbers import Cells, is_missing, is_number, matches, parse_numbers
 from mossart_opt.problem import Floats, InputError
 
@@ -74,11 +75,16 @@ def find_top(
     # Titles and remarks end at the first row that has numbers where the table has them.
     start = next((i for i in full if (number[i] & numeric).any()), None)
     if start is None:
-        return full[0], None if header is False else rows[full[0]]
+        start = next((i for i in full if 2 * sum(map(bool, rows[i])) > width), full[0])
+        if header is None:
+            header = _words_are_names(path, rows[start], [rows[i] for i in full if i > start])
+        return start, rows[start] if header else None
     fitted = {i: _fit(rows[i], rows[full[-1]]) for i in range(start)}
     names = {i: row for i, row in fitted.items() if row and 2 * sum(map(bool, row)) >= width}
     # A row such as "x,NA,NA" has words, but is a sample without its numbers.
     gaps = {i for i in full if not word[i][numeric].any() and all(np.array(rows[i])[numeric])}
+    if (~numeric).sum() > 1:  # and so is "x,red,,", which no title is
+        gaps |= {i for i in full if not word[i][numeric].any() and word[i][~numeric].all()}
     names = {i: row for i, row in names.items() if word[i].any() and i not in gaps}
     if names and header is not False:
         # Of a header's rows, the one with the names has more to say than groups or units do.
@@ -114,8 +120,23 @@ def _fit(names: list[str], data: list[str]) -> list[str] | None:
     return names[: len(data)] if len(names) >= len(data) and not any(names[len(data) :]) else None
 
 
+def _words_are_names(path: Path, first: list[str], below: list[list[str]]) -> bool:
+    """Tell whether the first row of a table of words is a header: names do not recur as cells."""
+    others = [row for row in below if row != first]
+    recurs = np.mean([any(row[j] == x for row in others) for j, x in enumerate(first) if x])
+    if recurs < 0.25 and not looks_like_date(pa.array(first)).any():
+        return True
+    if recurs < 0.5 and len(set(first)) == len(first):
+        _ask_about_header(path, first)
+    return False
+
+
 def _numbers_are_names(path: Path, first: list[str], words: Any, below: list[list[str]]) -> bool:
-    """Tell whether a first row with numbers is a header, like 0, 1, 2 or years or wavelengths."""
+    """Tell whether a first row with numbers is a header, like 0, 1, 2 or years or wavelengths.
+
+    ``words`` marks its cells that are words above numbers. A row that could be either is asked
+    about, since a record must never be lost as a header.
+    """
     values = _values([first, *below])
     numeric = np.isfinite(values[0])
     values, count = values[:, numeric], int(numeric.sum())
@@ -131,20 +152,25 @@ def _numbers_are_names(path: Path, first: list[str], words: Any, below: list[lis
     bare = all(first[i].isdigit() for i in np.flatnonzero(numeric))
     whole = bare and ordered[0] and only_first((values % 1 == 0).all(axis=1))
     positions = np.array_equal(values[0], np.arange(count))  # as pandas writes them
+    years = bare and ordered[0] and only_first(((values >= 1900) & (values <= 2100)).all(axis=1))
+    apart = len(below) > 0 and bool(np.all(values[0] > 2 * np.nanmax(abs(values[1:]), initial=0)))
     if (
-        (count >= 8 and only_first(ordered))
-        or (even and (count >= 5 or words.any()))
-        or (whole and (count >= 4 or (even and count == 3)))
-        or (positions and (whole or (count > 1 and not first[0])))
-        or (bare and ordered[0] and only_first(((values >= 1900) & (values <= 2100)).all(axis=1)))
+        (count >= 12 and only_first(ordered))
+        or (even and (words.any() or (count >= 5 and apart)))
+        or (positions and (whole or (even and count >= 5) or (count > 1 and not first[0])))
+        or (years and (count > 1 or apart))
     ):
         return True
-    if words.any() or (count >= 3 and (whole or (even and bare))):
-        raise InputError(
-            f"The first row of {path.name} could be names or a sample: {first[:8]}. "
-            "Pass --header if it holds names, or --no-header."
-        )
+    if words.any() or (count >= 3 and even and (bare or count >= 5)) or (count >= 4 and whole):
+        _ask_about_header(path, first)
     return False
+
+
+def _ask_about_header(path: Path, first: list[str]) -> NoReturn:
+    raise InputError(
+        f"The first row of {path.name} could be names or a sample: {first[:8]}. "
+        "Pass --header if it holds names, or --no-header."
+    )
 
 
 def _values(rows: list[list[str]]) -> Floats:

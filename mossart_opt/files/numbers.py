@@ -16,7 +16,10 @@ Cells: TypeAlias = Any
 _ENOUGH_VOTES = 50
 _SPACES = r" \x{A0}\x{2009}\x{202F}"
 _MONEY = rf"[{_SPACES}]?[$€£¥₹][{_SPACES}]?"
-_MISSING = r"(?i)^(|[-–—?.]|[-+]?(nan|inf|infinity)|n/?a|n\.a\.|null|none|missing|<na>|#\S+[!?a])$"
+_MISSING = (
+    r"(?i)^(|[-–—?.]|--|\.\.|[-+]?(nan|inf|infinity)|n/?a|n\.a\.|null|none|missing|<na>|\\N"
+    r"|#\S+[!?a])$"
+)
 
 
 def _pattern(mark: str) -> str:
@@ -37,7 +40,16 @@ def is_text(cells: Cells) -> bool:
 
 def is_number(cells: Cells, mark: str | None = None) -> NDArray[np.bool_]:
     """Tell which texts are numbers, under the given decimal mark or under either."""
-    return matches(cells, _NUMBER[mark] if mark else "|".join(_NUMBER.values()))
+    return matches(_narrow(cells), _NUMBER[mark] if mark else "|".join(_NUMBER.values()))
+
+
+def _narrow(cells: Cells) -> Cells:
+    """Write full-width digits and signs in ASCII, without the spaces around them."""
+    wide = pc.match_substring_regex(cells, r"[\x{FF10}-\x{FF19}]")
+    plain = (
+        pc.if_else(wide, pc.utf8_normalize(cells, "NFKC"), cells) if pc.any(wide).as_py() else cells
+    )
+    return pc.utf8_trim_whitespace(plain)
 
 
 def is_missing(cells: Cells) -> NDArray[np.bool_]:
@@ -62,7 +74,7 @@ def plain_numbers(cells: Cells) -> Floats | None:
 
 def parse_numbers(cells: Cells, mark: str) -> Floats:
     """Return the number in each text, or NaN."""
-    text = pc.if_else(is_number(cells, mark), pc.utf8_trim_whitespace(cells), "nan")
+    text = pc.if_else(is_number(cells, mark), _narrow(cells), "nan")
     if mark == ",":
         text = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
     if (values := plain_numbers(text)) is not None:
@@ -75,7 +87,7 @@ def parse_numbers(cells: Cells, mark: str) -> Floats:
 
 def decimal_mark(columns: Mapping[str, Cells], point_is_usual: bool) -> str:
     """Return the mark that more cells need; refuse to guess if none does but it matters."""
-    votes, doubt = 0, None
+    votes, doubt = 0, None  # a vote is +1 for a point, and −1 for a comma
     for name, cells in columns.items():
         if abs(votes) >= _ENOUGH_VOTES:
             break
@@ -92,7 +104,8 @@ def decimal_mark(columns: Mapping[str, Cells], point_is_usual: bool) -> str:
     if votes == 0 and doubt:
         raise InputError(
             f"Column {doubt[0]!r} holds {doubt[1]!r}, and no cell shows whether that mark parts "
-            "thousands or decimals. Pass --decimal . or --decimal , to name the decimal mark."
+            "thousands or decimals. Pass --decimal . or --decimal , to name the decimal mark; "
+            "in a data frame, convert the column."
         )
     return "," if votes < 0 else "."
 

@@ -1,5 +1,6 @@
 """Samples from .npy, .npz and .mat."""
 
+import struct
 import zipfile
 
 import numpy as np
@@ -72,6 +73,30 @@ def test_matlab_cells_doubles_and_sparse_matrices(tmp_path):
     np.testing.assert_array_equal(read_data(tmp_path / "data.npz").samples, X)
 
 
+def test_matlab_strings_tables_and_dates_are_passed_over(tmp_path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    scipy.io.savemat(path := tmp_path / "data.mat", {"ids": np.uint32([[7], [8]])})
+    handle, objects = path.read_bytes()[128:], b""
+    for name in b"string", b"table", b"datetime":  # of the opaque class, 17, which has no shape
+        texts = b"".join(element(1, text) for text in (name[:1], b"MCOS", name))
+        objects += element(14, element(6, struct.pack("<II", 17, 0)) + texts + handle)
+    scipy.io.savemat(path, {"X": X, "y": Y})
+    whole = path.read_bytes()
+    path.write_bytes(whole[:128] + objects + whole[128:])
+    np.testing.assert_array_equal(read_data(path).samples, X)
+    path.write_bytes(whole[:128] + objects)
+    with pytest.raises(InputError, match="table2array"):
+        read_data(path)
+
+
+def test_octaves_text_format_gets_a_hint(tmp_path):
+    (tmp_path / "data.mat").write_text("# Created by Octave 7.3.0\n# name: X\n# type: matrix\n")
+    with pytest.raises(InputError, match="save -v7"):
+        read_data(tmp_path / "data.mat")
+
+
 def test_npy_stays_on_disk(tmp_path):
     np.save(tmp_path / "data.npy", IMAGES)
     data = read_data(tmp_path / "data.npy")
@@ -111,7 +136,9 @@ def test_a_huge_array_is_refused_by_its_header(tmp_path):
         read_data(tmp_path / "data.npz")
 
 
-@pytest.mark.parametrize("suffix", ["npy", "npz", "mat", "parquet", "csv.gz", "xlsx"])
+@pytest.mark.parametrize(
+    "suffix", ["npy", "npz", "mat", "parquet", "csv.gz", "xlsx", "feather", "arff", "json", "svm"]
+)
 @pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n" * 40])
 def test_a_file_that_is_not_what_its_name_says(tmp_path, suffix, content):
     (tmp_path / f"data.{suffix}").write_bytes(content)

@@ -1,4 +1,4 @@
-"""Ids, labels and dates never become features by accident, and measurements always do."""
+"""A column's role follows from its type, name and spelling, and never from its numbers' size."""
 
 from decimal import Decimal
 
@@ -14,94 +14,165 @@ N = 60
 RNG = np.random.default_rng(0)
 MEASURED = {"a": RNG.normal(size=N), "b": RNG.normal(size=N)}
 CODES = RNG.integers(0, 3, N)
+DAYS = pd.date_range("2024-01-05", periods=N)
+PROSE = [f"The parcel number {row} came late again" for row in range(N)]
 
 
 @pytest.fixture(params=["csv", "parquet"])
 def read(request, tmp_path):
-    def read_frame(table, **options):
+    def read_frame(table, mixed=True, **options):
         path = tmp_path / f"data.{request.param}"
         getattr(pd.DataFrame(table), f"to_{request.param}")(path, index=False)
-        return read_data(path, **options)
+        return read_data(path, mixed=mixed, **options)
 
     return read_frame
 
 
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        *[(name, CODES) for name in ("ID", "PassengerId", "user_id", "Label", "class", "y")],
-        *[(name, CODES + 5) for name in ("InvoiceNo", "movieid", "key", "Label2", "kind")],
-        ("cust", RNG.choice(10**6, N, replace=False) + 10**6),
-        ("shipped", RNG.integers(45000, 46000, N)),
-        ("Unnamed: 0", RNG.integers(0, 10**4, N)),
-        ("start date", RNG.integers(45000, 46000, N)),
-        ("n", np.arange(1, N + 1)),
-        ("n", RNG.permutation(N) + 100),
-        ("n", np.cumsum(RNG.integers(1, 50, N))),
-        ("n", [f"{value:05d}" for value in RNG.integers(0, 30000, N)]),
-        ("n", RNG.integers(2**60, 2**61, N)),
-        ("when", 20240301 + RNG.integers(0, 28, N)),
-        ("when", pd.date_range("2024-01-01", periods=N)),
-        ("when", pd.date_range("2024-01-01", periods=N, freq="7ns", unit="ns")),
-        ("when", ["31.01.2024"] * N),
-        ("flag", CODES > 0),
-        ("blank", [np.nan] * N),
-    ],
-)
-def test_what_is_not_a_feature(read, name, values):
-    data = read({name: values} | MEASURED)
-    assert data.columns == ("a", "b")
-    assert f"{name} (" in data.describe()[1]
-    assert len(data.others[name]) == N
+def test_what_is_left_out(read):
+    expected = {
+        **dict.fromkeys(("ID", "PassengerId", "user_id", "InvoiceNo", "PID"), "named like an id"),
+        **dict.fromkeys(("movieid", "Unnamed: 0", "rownames"), "named like an id"),
+        **dict.fromkeys(("Label", "class", "y", "Label2", "target"), "named like a label"),
+    }
+    table = dict.fromkeys(expected, CODES) | {
+        "n": np.arange(1, N + 1),
+        "filtered": np.delete(np.arange(N + 2), [7, 30]),
+        "who": [f"Ann {row}" for row in range(N)],
+        "blank": [np.nan] * N,
+    }
+    expected |= dict.fromkeys(("n", "filtered"), "counts the rows")
+    data = read(table | MEASURED | {f"x{j}": RNG.normal(size=N) for j in range(5)})
+    assert data.left_out == expected | {"who": "free text", "blank": "empty"}
+    assert all(name in data.describe()[1] and len(data.others[name]) == N for name in table)
+
+
+def test_numbers_are_features_whatever_their_size(read):
+    table = MEASURED | {
+        **dict.fromkeys(("children", "acid", "body mass index", "lines of code", "NO"), CODES),
+        "salary": RNG.integers(41_000, 47_000, N),
+        "population": RNG.choice(9 * 10**6, N, replace=False) + 10**6,
+        "size": RNG.integers(1, 7, N),
+        "rank": RNG.permutation(N),
+        "sorted": np.cumsum(RNG.integers(1, 50, N)),
+        "when": 20240301 + RNG.integers(0, 28, N),
+        "x": np.arange(N),
+        "y": CODES,
+        **{name: RNG.normal(size=N) for name in ("distance to target", "ID mm", "index")},
+        "mass": 2.0 ** RNG.integers(200, 300, N),
+        "churned": CODES % 2,
+    }
+    data = read(table, mixed=False)
+    assert data.columns == tuple(table)
+    np.testing.assert_array_equal(data.samples, np.column_stack(list(table.values())))
+    assert read(MEASURED | {"churned": CODES % 2}).columns == ("a", "b", "churned")
+
+
+def test_categories_booleans_and_codes(read):
+    words = np.array(["red", "green", "blue"])[CODES]
+    tickets = [f"PC {row % 4}" if row % 10 == 0 else str(1000 + row % 12) for row in range(N)]
+    table = {
+        "colour": words,
+        "typed": [f" {w.upper()}." if row % 2 else w for row, w in enumerate(words)],
+        "zip": 10_000 + 50 * CODES,
+        "branch": [f"{code:03d}" for code in CODES],
+        "doors": np.array(["2", "4", "5+"])[CODES],
+        "band": np.array(["(0, 10]", "(10, 20]", "[20, 30]"])[CODES],
+        "ticket": tickets,
+        "flag": CODES > 0,
+    }
+    data = read(table | MEASURED, missing="drop")
+    assert [column.role for column in data.roles] == ["category"] * 7 + ["boolean"] + ["number"] * 2
+    assert data.mixed.values["typed"].to_pylist() == words.tolist()
+    assert len(data.rows) == N
+    numeric = read(table | MEASURED, mixed=False, missing="drop")
+    assert (numeric.columns, len(numeric.rows)) == (("a", "b"), N)
+    assert numeric.left_out["ticket"] == "categories, which only select uses"
 
 
 @pytest.mark.parametrize(
-    ("name", "values"),
+    "spelling", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%b %d, %Y", "%Y-%m-%dT%H:%M:%SZ"]
+)
+def test_dates_in_any_spelling(read, spelling):
+    data = read({"text": DAYS.strftime(spelling), "typed": DAYS} | MEASURED)
+    for name in "text", "typed":
+        np.testing.assert_array_equal(data.mixed.values[name], 19_727 + np.arange(N))
+
+
+def test_an_order_of_day_and_month_in_doubt_is_not_guessed(read):
+    table = {"when": ["01/02/2024", "03/02/2024"] * 30} | MEASURED
+    with pytest.raises(InputError, match=r"'01/02/2024'.*--day-first"):
+        read(table)
+    steps = [np.diff(read(table, day_first=x).mixed.values["when"][:2]) for x in (True, False)]
+    assert steps == [2, 60]
+    assert read(table, mixed=False).columns == ("a", "b")
+
+
+def test_units_are_used_or_refused_by_name(read):
+    lengths = RNG.uniform(30, 60, N).round(1)
+    data = read({"bill": [f"{x} mm" for x in lengths], "a": MEASURED["a"]})
+    np.testing.assert_array_equal(data.samples[:, 0], lengths)
+    assert data.roles[0].reason == "numbers in mm"
+    with pytest.raises(InputError, match="'bill' holds numbers in several units: cm, mm"):
+        read({"bill": [f"{x} {'cm' if x < 40 else 'mm'}" for x in lengths]} | MEASURED)
+
+
+def test_a_stray_word_among_numbers_is_missing_and_is_named(read):
+    data = read({"dose": ["<0.1", *map(str, MEASURED["a"][1:])], "b": MEASURED["b"]})
+    assert np.isnan(data.samples).sum() == 1
+    assert "'<0.1'" in data.roles[0].reason
+
+
+@pytest.mark.parametrize("spell", [lambda x: x.tolist(), lambda x: str(x.tolist()), str])
+def test_vectors_beside_a_number(read, spell):
+    vectors = RNG.normal(size=(N, 3)).round(3)
+    table = {"e": [*map(spell, vectors)], "a": MEASURED["a"]}
+    assert [column.role for column in read(table).roles] == ["vector", "number"]
+    np.testing.assert_array_equal(read(table).mixed.values["e"], vectors)
+    alone = read(table, mixed=False)
+    assert (alone.columns, alone.left_out) == (("e[0]", "e[1]", "e[2]"), {"a": "beside e"})
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
     [
-        *[(name, CODES) for name in ("children", "acid", "body mass index", "lines of code", "NO")],
-        ("age", RNG.integers(18, 90, N)),
-        ("salary", RNG.integers(20_000, 900_000, N)),
-        ("year", RNG.integers(1990, 2024, N)),
-        ("x", np.arange(N)),
-        ("days since start date", RNG.integers(0, 30, N)),
-        ("price", 1000 * RNG.choice(8000, N, replace=False) + 10**6),
-        *[(name, RNG.normal(size=N)) for name in ("distance to target", "ID mm", "index")],
-        ("mass", 2.0 ** RNG.integers(200, 300, N)),
+        (["[1, 2]", "[3]", "[5, 6]"], r"'e', row 1 .* 1 numbers where others have 2"),
+        (["[1. 2. ... 8. 9.]"] * 3, "'e' holds vectors that were cut short"),
     ],
 )
-def test_what_is_a_feature(read, name, values):
-    table = {"a": MEASURED["a"], name: values, "b": MEASURED["b"]}
-    np.testing.assert_array_equal(read(table).samples[:, 1], values)
+def test_broken_vectors_are_refused_by_name(read, cells, message):
+    with pytest.raises(InputError, match=message):
+        read({"e": cells, "a": [1.5, 2, 3]})
 
 
-def test_y_beside_x_is_a_coordinate(read):
-    assert read({"x": MEASURED["a"], "y": MEASURED["b"]}).columns == ("x", "y")
+def test_it_stops_if_what_is_left_out_is_the_data(read):
+    with pytest.raises(InputError, match=r"free text in column 'review'.*--ignore 'review'"):
+        read({"review": PROSE, "stars": CODES})
+    assert read({"review": PROSE, "stars": CODES}, ignore=["review"]).columns == ("stars",)
+    assert read({"review": PROSE} | MEASURED).left_out == {"review": "free text"}
+    labels = {f"label_{j}": CODES for j in range(9)} | {"a": MEASURED["a"]}
+    with pytest.raises(InputError, match=r"few features.*label_0.*--columns"):
+        read(labels)
+    assert len(read(labels, columns=["*"]).columns) == 10
 
 
-def test_labels_in_a_file_without_names(tmp_path):
-    np.savetxt(tmp_path / "data.csv", np.c_[*MEASURED.values(), CODES], delimiter=",")
-    assert read_data(tmp_path / "data.csv").left_out == {"2": "looks like labels"}
-    assert read_data(tmp_path / "data.csv", columns=["*"]).samples.shape == (N, 3)
-
-
-def test_a_lone_column_of_codes_at_an_end_is_a_label(read):
-    for codes in (CODES, (np.arange(N) == 7).astype(int)):
-        assert read(MEASURED | {"churned": codes}).left_out == {"churned": "looks like labels"}
-    assert "grade" in read({"id": np.arange(N), "grade": CODES} | MEASURED).left_out
-    assert not read({"rooms": CODES} | MEASURED | {"floors": CODES}).left_out
-    assert "smoker" in read({"label": CODES} | MEASURED | {"smoker": CODES % 2}).columns
-
-
-def test_the_user_overrules_every_guess(read):
-    table = {"id": np.arange(N), "flag": CODES > 0, "name": ["Ann"] * N} | MEASURED
-    data = read(table, columns=["ID,flag", "[ab]"], ignore=["b"])
+def test_the_user_overrules_every_rule(read):
+    table = {"id": np.arange(N), "flag": CODES > 0, "name": ["Ann"] * N, "note": PROSE} | MEASURED
+    data = read(table, mixed=False, columns=["ID,flag", "[ab]"], ignore=["b"])
     np.testing.assert_array_equal(data.samples, np.c_[np.arange(N), CODES > 0, MEASURED["a"]])
     with pytest.raises(InputError, match=r"column 'b', row 0 .* a weight is a number above 0"):
         data.weights("B")
     with pytest.raises(InputError, match=r"'name' .* holds no numbers"):
-        read(table, columns=["a", "name"])
-    with pytest.raises(InputError, match=r"no column 'c'\. It has: id, flag, name, a, b"):
+        read(table, mixed=False, columns=["a", "name"])
+    with pytest.raises(InputError, match="'note' is free text"):
+        read(table, columns=["a", "note"])
+    with pytest.raises(InputError, match=r"no column 'c'\. It has: id, flag, name, note, a, b"):
         read(table, ignore=["c"])
+
+
+def test_every_feature_is_named_and_only_a_long_numbered_run_is_abridged(read):
+    names = [f"{letter}{letter}" for letter in "abcdefghijklmnop"] + [f"px{j}" for j in range(400)]
+    line = read(dict.fromkeys(names, MEASURED["a"])).describe()[0]
+    assert line.endswith(f"Features (416): {', '.join(names[:16])}, px0 to px399.")
 
 
 def test_parquet_keeps_its_types(tmp_path):
@@ -119,12 +190,10 @@ def test_parquet_keeps_its_types(tmp_path):
         read_data(path)
 
 
-def test_a_column_of_embeddings_stands_alone(tmp_path):
+def test_a_missing_vector(tmp_path):
     path, table = tmp_path / "data.parquet", {"words": [7, 9, 4], "text": ["a", "b", "c"]}
     pl.DataFrame(table | {"e": [[1.0, 2.0], None, [5.0, 6.0]]}).write_parquet(path)
     data = read_data(path, missing="drop")
     assert (data.samples.tolist(), data.columns) == ([[1, 2], [5, 6]], ("e[0]", "e[1]"))
     assert data.records(np.array([1])) == {"words": [4], "text": ["c"]}
-    pl.DataFrame(table | {"e": [[1.0, 2.0], [3.0], [5.0, 6.0]]}).write_parquet(path)
-    with pytest.raises(InputError, match=r"row 1 .* 1 numbers where others have 2"):
-        read_data(path)
+    assert read_data(path, missing="median", mixed=True).mixed.values["e"][1].tolist() == [3, 4]

@@ -1,6 +1,7 @@
 """Text tables as people save them: the same numbers, or a message that names the cause."""
 
 import gzip
+import io
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,7 @@ SAME = {
     "per cent": CLEAN.replace("1.5", "150%").replace("2.25", "225 %"),
     "accountants": CLEAN.replace("-1200.25", "(1200.25)").replace("-0.5", "0.5-"),
     "typographic minus": CLEAN.replace("-", "−"),
+    "full-width digits": CLEAN.replace("2.25", "２．２５"),
     "exponents": CLEAN.replace("-0.5", " -5E-01").replace("41000", "+4.1e4"),
     "title": "Survey of 2024\n\n" + CLEAN,
     "padded title": "Survey,,,\n,,,\n" + CLEAN,
@@ -70,9 +72,56 @@ def test_every_form_gives_the_same_data(read, form):
     data = read(SAME[form])
     assert data.samples.tolist() == SAMPLES
     assert data.columns == ("a", "b")
-    assert data.rows.tolist() == [0, 1, 2]
+    assert data.rows.tolist() == ([0, 2, 3] if form == "empty rows" else [0, 1, 2])
     assert data.others["id"].tolist() == ["007", "008", "012"]
     assert data.others["name"].tolist() == ["Zoë Ng", "O'Hara", "Ann"]
+
+
+@pytest.mark.parametrize(
+    ("between", "options"),
+    [
+        (",,,\n", {}),
+        ("\n \n", {}),
+        ('\n,,,\n"",,,\n\n', {}),
+        ("# a remark\n", {}),
+        ("# a remark\n", {"comment": "#"}),
+        (HEADER + "\n", {}),
+        ('009,"two\n\nlines",1,2\n,,,\n', {}),
+    ],
+)
+@pytest.mark.parametrize("separator", ",\t")
+def test_rows_are_the_positions_that_pandas_gives(read, between, options, separator):
+    text = "# Made today\n" * bool(options) + CLEAN.replace("008", between + "008")
+    text = text.replace(",", separator)
+    data, frame = read(text), pd.read_csv(io.StringIO(text), sep=separator, dtype=str, **options)
+    assert frame["id"].iloc[data.rows].tolist() == data.others["id"].tolist()
+    assert data.samples[-2:].tolist() == SAMPLES[1:]
+
+
+@pytest.mark.parametrize(
+    "first", ["1,2,4,7", "1,2,3,4", "10,20,30,40", "1,2,3,4,5", "3,1,4,1", "1,2,4"]
+)
+def test_whole_numbers_above_decimals_are_kept_or_asked_about(read, first):
+    below = np.random.default_rng(0).uniform(0, 50, (20, first.count(",") + 1)).round(2)
+    text = first + "\n" + pd.DataFrame(below).to_csv(index=False, header=False)
+    try:
+        assert len(read(text).samples) == 21
+    except InputError as error:
+        assert "--no-header" in str(error)
+        assert len(read(text, header=False).samples) == 21
+
+
+def test_a_table_of_words_loses_no_record_as_a_header(read):
+    body = "red,small\nblue,large\nred,large\nblue,small\n"
+    assert (
+        len(read(body, mixed=True).rows) == len(read("colour,size\n" + body, mixed=True).rows) == 4
+    )
+    assert len(read("x,red,\ny,red,1.5\nx,blue,2\ny,blue,4\n", mixed=True).rows) == 4
+
+
+@pytest.mark.parametrize("cell", ["New York", "2024-01-31 09:30:00", "39.3 mm"])
+def test_one_column_with_spaces_in_its_cells_is_not_two(read, cell):
+    assert read("a\n" + f"{cell}\n" * 4, mixed=True).records(np.arange(4)) == {"a": [cell] * 4}
 
 
 def test_names_of_files_and_columns_in_any_case(read):
@@ -196,7 +245,8 @@ def test_a_cell_without_a_number(read, cell):
         (",,\n,,\n", "only separators"),
         (HEADER, "no rows"),
         (HEADER + "\n,,,\n", "no rows"),
-        ("name,town\nAnn,Oslo\nBo,Rome\n", "no column of numbers"),
+        ("name,town\nAnn,Oslo\nBo,Rome\n", "no feature .* name .free text"),
+        ("town\nOslo\nRome\nRome\nOslo\n", "no column of numbers"),
         (CLEAN + "013,Bo", "line 5, has 2 cells"),
         (CLEAN + "013,Ng, Bo,1,2\n", "line 5, has 5 cells"),
         ("a,b\n1,5,2,5\n3,5,4,25\n", "2 cells above rows of 4"),
@@ -206,7 +256,6 @@ def test_a_cell_without_a_number(read, cell):
         ("x,NA,NA\ny,1.5,2\nz,3,4\n", "row 0"),
         ("firm,a\nShell,1.5\nEni,2\nTotal,2.2\n", "line 4, is labelled 'Total'"),
         ("n,a\nx,1.5\ny,2\nSubtotal,3.5\nz,1\nTotal,8\n", "any subtotals"),
-        ("n,a\nx,1.5\ny,2\n\nn,a\nz,1\nw,4\n", "line 5 of the file"),
         ("?,7\n1.5,2\n3,4\n", "row 0"),
         ("1.5x,7,3\n1.5,2,4\n3,4,1\n", "--no-header"),
         (HEADER + "\n,,cm,kg\n" + BODY, "line 2 of the file.*'cm'"),

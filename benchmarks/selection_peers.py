@@ -26,13 +26,6 @@ def fasterpam(samples, k, seed):
     return kmedoids.fasterpam(pairwise_distances(samples), k, random_state=seed).medoids.astype(int)
 
 
-def apricot(samples, k, seed):
-    from apricot import FacilityLocationSelection
-
-    selector = FacilityLocationSelection(k, metric="euclidean", optimizer="lazy")
-    return selector.fit(samples.astype(np.float64)).ranking
-
-
 def clara(samples, k, seed):
     """FasterPAM on five samples of 80 + 4k rows, each holding the best medoids so far."""
     generator, best, least = np.random.default_rng(seed), np.arange(0), np.inf
@@ -60,6 +53,5 @@ SELECTORS = {
     "MoSSaRT": ours,
     "paper's recipe": paper,
     "FasterPAM": fasterpam,
-    "apricot": apricot,
     "random": random_rows,
 }

@@ -1,9 +1,11 @@
 """How well an SVM learns from the picks: beside the peers, step by step, and across units.
 
 python -m benchmarks.selection_quality --data FOLDER [--cache FOLDER]
+
+The targets are 1.5 points above FasterPAM, clean and under the paper's corruption, 1 point on the
+sets held out, and a certified gap under 1%.
 """
 
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -17,15 +19,16 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
 
 from benchmarks import harness
-from benchmarks.selection_peers import SELECTORS, fasterpam, mean_distance, ours
+from benchmarks.selection_peers import SELECTORS, mean_distance, ours
 from mossart_opt import MoSSaRT
-from mossart_opt.selection import corrupt, coverage, recipes
+from mossart_opt.selection import corrupt, geometry
 
 TUNED_ON = ("mnist", "isolet", "coil20", "yaleb32", "mfeat", "wine")
 HELD_OUT = ("usps", "umist", "lfw20", "digits", "breast_cancer", "iris")
 BUNDLED = ("digits", "wine", "breast_cancer", "iris")
 #: Their columns differ in unit, so every selector and the SVM get them standardised.
 TABLES = ("mfeat", "wine", "breast_cancer", "iris")
+FEW = ("wine", "breast_cancer", "iris")
 CORRUPTIONS = {
     "clean": {"cells": 0.0},
     "paper's": {},
@@ -77,65 +80,40 @@ def make_trial(name, folder, seed, corruption="clean", *, raw=False):
     return Trial(seen, taught, labels[train], held, labels[test], mask.any(axis=1), k, seed)
 
 
-def altered(change, **settings):
-    """Return our selector, run under the context manager that ``change`` makes."""
+def whitened(samples, k, seed):
+    """Pick with half-whitened principal components in place of Θ's columns: the control."""
 
-    def select(samples, k, seed):
-        with change():
-            return ours(samples, k, seed, **settings)
+    def half_whitening(features, _solution):
+        return np.diag(np.linalg.norm(features, axis=0) ** -0.5)
 
-    return select
-
-
-def random_shortlist():
-    def cover(points, weights, k, kept, shortlist, generator):
-        drawn = generator.choice(len(weights), len(shortlist), replace=False)
-        return coverage.cover(points, weights, k, kept, drawn, generator)
-
-    return patch.object(recipes, "cover", cover)
+    with patch.object(geometry, "theta_map", half_whitening):
+        return ours(samples, k, seed)
 
 
-def largest_rows():
-    def cover(points, weights, k, kept, shortlist, generator):
-        return coverage.spread(points, weights, shortlist[:k], k, generator)
-
-    return patch.object(recipes, "cover", cover)
-
-
-def no_rounds():
-    return patch.object(coverage, "ROUNDS", 0)
-
-
-def random_shortlist_no_rounds(samples, k, seed):
-    with no_rounds():
-        return altered(random_shortlist)(samples, k, seed)
-
-
-def fasterpam_after_cleaning(samples, k, seed):
-    model = MoSSaRT(1, random_state=seed).fit(samples)
-    rows = np.setdiff1d(np.arange(len(samples)), model.outliers_)
-    return rows[fasterpam(model.embed(samples)[rows], k, seed)]
+def without_walk(samples, k, seed):
+    with patch.object(geometry, "walk_ends", lambda columns: np.zeros((len(columns), 1))):
+        return ours(samples, k, seed)
 
 
 STEPS = {
-    "largest rows of Θ": altered(largest_rows),
-    "+ swaps against the shortlist": altered(no_rounds),
-    "the same, random shortlist": random_shortlist_no_rounds,
-    "+ rounds of central rows (the default)": ours,
-    "the default, random shortlist": altered(random_shortlist),
-    "the default, spectrum not flattened": altered(
-        lambda: patch.object(recipes, "flatten", lambda points, sample: points)
-    ),
-    "the default, robust=False": altered(nullcontext, robust=False),
-    "FasterPAM after our cleaning": fasterpam_after_cleaning,
+    "metric='euclidean'": partial(ours, metric="euclidean"),
+    "+ the columns of Θ": without_walk,
+    "+ the walk (the default)": ours,
+    "the default, whitening in place of Θ": whitened,
+    "the default, robust=False": partial(ours, robust=False),
 }
 
 
 def measure(method, name, folder, seed, corruption):
-    """Return accuracy, the share of damaged picks, and the mean distance."""
-    trial = make_trial(name, folder, seed, corruption)
-    picks = (SELECTORS | STEPS)[method](trial.seen, trial.k, seed)
-    return trial.accuracy(picks), trial.damaged[picks].mean(), mean_distance(trial.seen, picks)
+    """Return accuracy, the share of damaged picks, the mean distance and our certified gap."""
+    trial, gap = make_trial(name, folder, seed, corruption), np.nan
+    if method == "MoSSaRT":
+        model = MoSSaRT(trial.k, random_state=seed).fit(trial.seen)
+        picks, gap = model.indices_, model.coverage_.gap
+    else:
+        picks = (SELECTORS | STEPS)[method](trial.seen, trial.k, seed)
+    distance = mean_distance(trial.seen, picks)
+    return trial.accuracy(picks), trial.damaged[picks].mean(), distance, gap
 
 
 def unit_trials(names, folder, seed):
@@ -169,64 +147,65 @@ def measure_units(names, folder, seed):
 
 
 def with_error(differences):
-    """Format the mean over sets and seeds, with its standard error over seeds."""
-    by_seed = differences.mean(axis=0)
-    return f"{by_seed.mean():+.3f} ± {by_seed.std(ddof=1) / np.sqrt(len(by_seed)):.3f}"
+    """Format in points the mean over sets and seeds, with its standard error over seeds."""
+    by_seed = 100 * differences.mean(axis=0)
+    return f"{by_seed.mean():+.1f} ± {by_seed.std(ddof=1) / np.sqrt(len(by_seed)):.1f}"
 
 
 def main():
     parser = harness.parser(__doc__)
     parser.add_argument("--cache", type=Path, help="keep results here; empty it when code changes")
+    parser.add_argument("--tuning", action="store_true", help="leave the held-out sets alone")
     arguments = parser.parse_args()
     folder, remember = arguments.data, Memory(arguments.cache, verbose=0).cache
     names = TUNED_ON + HELD_OUT if folder else BUNDLED
-    names, seeds = (("wine",), range(2)) if arguments.quick else (names, range(5))
+    names = tuple(name for name in names if name in TUNED_ON or not arguments.tuning)
+    names, few = (("wine",), range(2)) if arguments.quick else (names, range(5))
+    many = range(4 * len(few))  # differences of a point take more seeds to show
     mild = ["clean", "paper's"]
 
     @cache
-    def scores(method, corruption, seeds=seeds):
-        """Return accuracy, damaged share and mean distance, each of shape (sets, seeds)."""
-        if method == "apricot" and corruption not in mild:  # its fits are the slowest
-            return np.full((3, len(names), len(seeds)), np.nan)
+    def scores(method, corruption, seeds):
+        """Return what `measure` does, each of shape (sets, seeds)."""
         method = "MoSSaRT" if STEPS.get(method) is ours else method
         run = partial(remember(measure), method, folder=folder, corruption=corruption)
         return np.moveaxis([[run(name=name, seed=seed) for seed in seeds] for name in names], 2, 0)
 
-    def summary(method, corruptions):
+    def lead(method, corruption, peer="FasterPAM"):
+        return scores(method, corruption, many)[0] - scores(peer, corruption, many)[0]
+
+    def summary(method):
         yield method
-        yield from (f"{scores(method, c)[0].mean():.3f}" for c in corruptions)
-        yield f"{scores(method, 'gross rows')[1].mean():.1%}"
-        yield f"{np.mean(scores(method, 'clean')[2] / scores('FasterPAM', 'clean')[2]):.3f}"
+        yield from (f"{scores(method, c, few)[0].mean():.3f}" for c in CORRUPTIONS)
+        yield f"{scores(method, 'gross rows', few)[1].mean():.1%}"
+        distances = (scores(selector, "clean", few)[2] for selector in (method, "FasterPAM"))
+        yield f"{np.mean(np.divide(*distances)):.3f}"
 
     def leads():
-        held = np.isin(names, HELD_OUT)
-        for peer in "FasterPAM", "apricot":
-            lead = np.array([scores("MoSSaRT", c)[0] - scores(peer, c)[0] for c in mild])
-            for half, sets in {"all": held | ~held, "tuned on": ~held, "held out": held}.items():
-                if sets.any():
-                    yield peer, half, *map(with_error, lead[:, sets])
-        more = range(5 * len(seeds))  # five seeds cannot tell these two apart
-        lead = [scores("MoSSaRT", c, more)[0] - scores("FasterPAM", c, more)[0] for c in mild]
-        yield "FasterPAM", f"all, {len(more)} seeds", *map(with_error, lead)
+        groups = {"all": names, "tuned on": TUNED_ON, "held out": HELD_OUT, "few columns": FEW}
+        for label, members in (groups | {name: [name] for name in names}).items():
+            if (sets := np.isin(names, members)).any():
+                gaps = np.array([scores("MoSSaRT", c, many)[3][sets] for c in mild])
+                shown = f"{gaps.mean():.2%}", f"{gaps.max():.2%}", f"{np.mean(gaps < 0.01):.0%}"
+                yield label, *(with_error(lead("MoSSaRT", c)[sets]) for c in mild), *shown
 
-    def by_set(pairs):
-        for i, name in enumerate(names):
-            yield name, *(f"{scores(*pair)[0][i].mean():.3f}" for pair in pairs)
+    def steps():
+        for step in list(STEPS)[:-1]:
+            yield step, *(with_error(lead(step, c)) for c in mild)
+        control = "the default, whitening in place of Θ"
+        yield "Θ less its control", *(with_error(lead("MoSSaRT", c, control)) for c in mild)
 
     def by_scale():
-        units = [pair for seed in seeds for pair in remember(measure_units)(names, folder, seed)]
+        units = [pair for seed in few for pair in remember(measure_units)(names, folder, seed)]
         for kind in sorted(dict(units)):
             means = np.mean([accuracies for its, accuracies in units if its == kind], axis=0)
             yield kind, *(f"{mean:.3f}" for mean in means)
 
-    extra, some = ["damaged picks", "distance"], [*mild, "gross rows"]
-    pairs = [("MoSSaRT", c) for c in CORRUPTIONS] + [("FasterPAM", c) for c in mild]
-    overall = (summary(method, CORRUPTIONS) for method in SELECTORS)
-    steps = (summary(step, some) for step in STEPS)
-    harness.table("Mean accuracy", ["selector", *CORRUPTIONS, *extra], overall)
-    harness.table("Our accuracy minus the peer's", ["peer", "sets", *mild], leads())
-    harness.table("By set", ["set", *map(": ".join, pairs)], by_set(pairs))
-    harness.table("What each step earns", ["recipe", *some, *extra], steps)
+    gaps = ["mean gap", "largest gap", "gaps under 1%"]
+    overall = map(summary, [*SELECTORS, "the default, robust=False"])
+    harness.table("Points of accuracy above FasterPAM's", ["sets", *mild, *gaps], leads())
+    harness.table("What each step earns, above FasterPAM", ["recipe", *mild], steps())
+    harness.table("Mean accuracy", ["selector", *CORRUPTIONS, "damaged picks", "distance"], overall)
     harness.table("Accuracy under each scale", ["data", "auto", "none", "columns"], by_scale())
 
 

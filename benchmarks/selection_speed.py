@@ -2,7 +2,8 @@
 
     python -m benchmarks.selection_speed --data FOLDER
 
-The target is twice FasterPAM's speed, its distance matrix included, at a mean distance within 2%.
+The target is ten times FasterPAM's speed, its distance matrix included, at a mean Euclidean
+distance within 2%. Our time includes the certificate.
 """
 
 from functools import partial

@@ -1,43 +1,52 @@
 """The scikit-learn estimator that picks representatives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from mossart_opt.features import FourierFeatures
-from mossart_opt.features.distances import squared_distances
+from mossart_opt.features import FeatureMap, FourierFeatures
 from mossart_opt.features.maps import make_generator
-from mossart_opt.features.samples import check_samples, like, to_host
+from mossart_opt.features.samples import like
 from mossart_opt.problem import (
     Array,
     Floats,
     Formulation,
     Indices,
     InputError,
+    as_numpy,
     check_choice,
     check_count,
     check_memory,
     check_positive,
 )
-from mossart_opt.selection.coverage import Coverage, random_totals
-from mossart_opt.selection.duplicates import merge_duplicates
-from mossart_opt.selection.inputs import check_enough, check_kept, check_repeats
-from mossart_opt.selection.neighbours import nearest, paired_distances
-from mossart_opt.selection.quotas import encode_classes, share_picks
-from mossart_opt.selection.recipes import Recipe
-from mossart_opt.selection.shortlist import Shortlist
-from mossart_opt.selection.space import Space
+from mossart_opt.selection.classes import Rows, assign, pick_by_class
+from mossart_opt.selection.coverage import Coverage
+from mossart_opt.selection.embedding import (
+    Placed,
+    Settings,
+    check_distances,
+    embedding_for,
+    seed_unseeded,
+)
+from mossart_opt.selection.inputs import check_enough, check_kept, check_repeats, check_rows
+from mossart_opt.selection.metrics import Metric
+from mossart_opt.selection.outliers import Outlier, blank_rows, explain
+from mossart_opt.selection.picking import Picked, Picker
+from mossart_opt.selection.quotas import encode_classes
+from mossart_opt.selection.tables import Intake, Samples, is_numeric_frame, rows_of
 from mossart_opt.solver.threads import one_blas_thread
 
 RECIPES = ("coverage", "paper")
-METRICS = ("euclidean", "cosine")
+METRICS = ("auto", "euclidean", "cosine", "manhattan", "jaccard", "precomputed")
 SCALES = ("auto", "none", "columns")
+ORDERS = ("weight", "coverage")
 
 
 class MoSSaRT(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -48,47 +57,65 @@ class MoSSaRT(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     n_representatives : int
         The number of picks, k.
     recipe : {"coverage", "paper"}
-        Swap the convex problem's shortlist until it lies near all rows, or prune it as Sedghi,
-        Georgopoulos and Atia do, on Fourier features.
-    metric : {"euclidean", "cosine"}
-        Under "cosine", distances are those between rows brought to length 1.
+        Minimise the mean distance to a pick, or prune the convex problem's support as Sedghi,
+        Georgopoulos and Atia (2022) do, on Fourier features.
+    metric : {"auto", "euclidean", "cosine", "manhattan", "jaccard", "precomputed"}
+        "auto" is Euclidean, and past 32 numeric columns adds the distance between columns of Θ.
+        Under "cosine", distances are those between rows brought to length 1. Under "precomputed",
+        ``X[t, i]`` is the distance from row t to row i.
+    columns : sequence of str, or None
+        The features, by name or pattern: ``"*"`` is all. By default a data frame's ids, labels,
+        row numbers and free text are left out.
     scale : {"auto", "none", "columns"}
         Whether each column is divided by its width. "auto" does so if the columns' units differ.
+        All but "none" put the long tail of a skewed column on a logarithmic scale.
     robust : bool
-        Whether gross cells are ignored, and corrupted and isolated rows set aside.
+        Whether gross cells are ignored, and the rows that they damage set aside.
     stratify : bool
         Whether each class of ``y`` gets its own picks.
     quotas : {"proportional", "equal"} or mapping from label to count
         How the picks are shared among classes. Unless counts are given, every class gets one.
+    order : {"weight", "coverage"}
+        After the kept rows: by falling weight, or so that each pick adds the most coverage.
     features : transformer or None
-        A feature map for the convex problem. Distances are then those between its features.
+        A feature map. Distances are then those between its features.
     formulation : Formulation or None
-        The convex problem: by default the ℓ1 loss with the ℓ1,2 penalty.
+        The convex problem. By default it has the ℓ1,2 penalty, and the squared loss or, in the
+        paper's recipe, the ℓ1 loss.
     tol : float
-        The duality gap to which it is solved.
+        The gap that the convex problem is solved to, and that the picks aim for.
+    max_samples : int or None
+        A class with more distinct rows is picked from, and certified on, a weighted sample of this
+        size. By default max(10,000, 50k).
     random_state : int, RandomState or None
 
     Attributes
     ----------
     indices_ : (k,) array
-        The picked rows of X: kept rows first, then by falling weight.
-    representatives_ : (k, d) array
-        ``X[indices_]``.
+        The picked rows of X, kept rows first.
+    representatives_ : (k, d) array, or data frame if X has columns that are not numeric
+        These rows of X.
     weights_ : (k,) array
         The total weight of the rows that each pick stands for.
     labels_, distances_ : (n,) arrays
         Each row's representative, as a position in ``indices_``, and the distance to it. With
         ``stratify``, it is the nearest of the row's own class.
+    coverage_ : Coverage
+        The mean distance, beside that of random picks and a lower bound for any picks.
+    certificates_ : list of Certificate
+        The proof of that bound, for each class.
+    columns_ : tuple of Column, or None
+        Each column's role, with the reason. None for an array of numbers.
+    column_scales_ : array
+        What each numeric column was divided by.
     outliers_ : array
         The rows that were set aside. They have a representative too.
+    outlier_reasons_ : list of Outlier
+        For each of them its score, and the column and value of its worst cell.
     n_repaired_cells_ : int
-        The gross cells that distances ignore.
-    column_scales_ : (d,) array
-        What each column was divided by.
-    coverage_ : Coverage
-        The mean distance, beside that of random picks.
+        The gross cells that were ignored.
     solutions_ : list of Shortlist
-        The certified solve for each class that left something to choose.
+        The certified solves: one if the distance was learnt, or one a class in the paper's recipe.
     solution_ : Solution or None
         The first of these solutions.
     """
@@ -98,80 +125,98 @@ class MoSSaRT(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         n_representatives: int = 8,
         *,
         recipe: str = "coverage",
-        metric: str = "euclidean",
+        metric: str = "auto",
+        columns: Sequence[str] | None = None,
         scale: str = "auto",
         robust: bool = True,
         stratify: bool = False,
         quotas: str | Mapping[Any, int] = "proportional",
+        order: str = "weight",
         features: Any = None,
         formulation: Formulation | None = None,
         tol: float = 1e-2,
+        max_samples: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.n_representatives = n_representatives
         self.recipe = recipe
         self.metric = metric
+        self.columns = columns
         self.scale = scale
         self.robust = robust
         self.stratify = stratify
         self.quotas = quotas
+        self.order = order
         self.features = features
         self.formulation = formulation
         self.tol = tol
+        self.max_samples = max_samples
         self.random_state = random_state
 
     @one_blas_thread()
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, keep: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        keep: Any = None,
+        exclude: Any = None,
+    ) -> Self:
         """Pick the representatives.
 
         Parameters
         ----------
         X : (n, d) array, sparse matrix, data frame, or tensor of PyTorch or CuPy
-        y : (n,) labels of any kind
+        y : (n,) labels of any kind, or (n, c) for classes within classes
             Read only with ``stratify``.
         sample_weight : (n,) array
             How many times each row counts.
         keep : row numbers, or (n,) mask
             Rows that must be picked. They count towards k.
+        exclude : row numbers, or (n,) mask
+            Rows that must not be picked. They still need a representative.
         """
         k = check_count("n_representatives", self.n_representatives)
-        recipe, self._space = self._check_settings()
-        samples = check_samples(self, X, reset=True)
-        n = samples.shape[0]
-        weights, kept = check_repeats(sample_weight, n), check_kept(keep, n, k)
+        generator = make_generator(self.random_state)
+        settings = self._start(X, generator)
+        samples = self._read(X, reset=True)
+        n = len(samples)
+        if self.metric == "precomputed":
+            check_distances(samples)
+        weights = check_repeats(sample_weight, n)
+        kept, excluded = check_rows("keep", keep, n), check_rows("exclude", exclude, n)
+        check_kept(kept, excluded, k)
         labels, classes = encode_classes(y, n) if self.stratify else ([None], np.zeros(n, np.intp))
 
-        counted = np.union1d(np.flatnonzero(weights), kept)
-        distinct, copy_of = merge_duplicates(samples, classes, counted, kept)
-        check_enough(k, n, len(distinct))
-        # From here on only distinct rows have weight, and a kept row has at least a trace.
-        merged = np.zeros(n)
-        merged[distinct] = np.maximum(np.bincount(copy_of, weights[counted] / weights.max()), 1e-12)
-        points, unusual = self._space.fit(samples, distinct, merged[distinct], recipe.generator, X)
-        outlier = np.zeros(n, bool)
-        outlier[counted] = (unusual & ~np.isin(distinct, kept))[copy_of]
-
-        def tally(rows: Indices) -> Indices:
-            return np.bincount(classes[rows], minlength=len(labels))
-
-        inliers = distinct[~outlier[distinct]]
-        claims = np.bincount(classes, merged).astype(np.float64)
-        quotas = share_picks(
-            k, self.quotas, labels, claims, tally(kept), tally(distinct), tally(inliers)
+        blank = blank_rows(samples, self.metric == "cosine")
+        cells = [np.arange(n)[:, None]] if self.metric == "precomputed" else samples.matrices
+        rows = Rows.merged(cells, classes, weights, kept, excluded, [*blank])
+        check_enough(k, n, int(rows.pickable.sum()))
+        self._embedding = embedding_for(samples, settings, generator)
+        distinct = np.flatnonzero(rows.weights)
+        placed = self._embedding.fit(samples, X, distinct, rows.weights[distinct])
+        metric = self._embedding.metric
+        picker = Picker(
+            metric,
+            self.recipe,
+            self.order,
+            settings.formulation,
+            settings.tol,
+            self.max_samples,
+            generator,
         )
-        picks, random = self._pick(recipe, points, classes, quotas, merged, outlier, kept)
-        self._assign(points, picks, classes, weights, len(kept))
-        self.representatives_ = samples[self.indices_]
-        outlier[picks] = False
-        self.outliers_ = np.flatnonzero(outlier)
-        self.n_repaired_cells_ = self._space.n_repaired
-        self.column_scales_ = self._space.geometry.scales
-        self.solution_ = self.solutions_[0].solution if self.solutions_ else None
-        scored = merged * ~outlier * (quotas[classes] > 0)
-        ours, unit = np.average(self.distances_, weights=scored), self._space.unit / scored.sum()
-        self.coverage_ = Coverage(
-            *map(float, (ours, unit * random.mean(), unit * random.std(ddof=1)))
-        )
+        damaged = placed.gross.shifts > 0
+        picked, picks = pick_by_class(picker, placed.points, rows, damaged, k, self.quotas, labels)
+        self._record_picks(metric, placed, picks, classes, weights, len(kept))
+        self.representatives_ = rows_of(X, self.indices_)
+
+        reasons = explain(samples, placed.gross, blank)
+        self.outlier_reasons_ = [o for o in reasons if weights[o.row] and o.row not in picks]
+        self.outliers_ = np.array([outlier.row for outlier in self.outlier_reasons_], np.intp)
+        self.n_repaired_cells_ = int(placed.gross.counts.sum())
+        self.columns_, self.column_scales_ = self._intake.columns, self._embedding.scales
+        self._record_proofs(picked, rows.weights)
+        self._embedding.forget_samples()
         return self
 
     def fit_predict(self, X: Any, y: Any = None, **options: Any) -> Indices:
@@ -180,104 +225,169 @@ class MoSSaRT(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Indices:
         """Return each row's nearest representative, as a position in ``indices_``."""
-        points = self.embed(X)
-        # In the order that `_assign` searched them in, so that ties fall as in ``labels_``.
-        return self._ranks[nearest(points, like(self._picked[self._ranks], points))[0][:, 0]]
+        # The picks are searched in the order that `fit` did, so that ties fall as in ``labels_``.
+        if self.metric == "precomputed":
+            distances = self._to_picks(X)
+            return np.asarray(self._ranks[distances[:, self._ranks].argmin(axis=1)])
+        points = self._place(X).points
+        picks = self._beside(points)[self._ranks]
+        return self._ranks[self._embedding.metric.assign(points, picks)[0]]
 
     def transform(self, X: Any) -> Array:
-        """Return the distances from each row to every representative, of shape (n, k)."""
-        points = self.embed(X)
-        n, k = points.shape[0], len(self._picked)
+        """Return the distances from each row to every representative, of shape (n, k).
+
+        A row that `find_outliers` names is as much farther as its gross cells are out.
+        """
+        if self.metric == "precomputed":
+            return self._to_picks(X)
+        placed = self._place(X)
+        n, k = placed.points.shape[0], len(self.indices_)
         check_memory(24.0 * n * k, f"A table of {n:,} × {k:,} distances", "Use predict instead.")
-        xp = array_namespace(points)
-        distances = xp.sqrt(squared_distances(points, like(self._picked, points)))
-        return xp.astype(distances, xp.float64, copy=False) * self._space.unit
+        table = self._embedding.metric.between(self._beside(placed.points), placed.points).T
+        return self._embedding.unit * table + like(placed.gross.shifts[:, None], table)
+
+    def pairwise_distances(self, X: Any, Y: Any = None) -> Array:
+        """Return the distance that was minimised, from each row of X to each of Y, or of X."""
+        points = self._coordinates(X)
+        others = points if Y is None else self._coordinates(Y)
+        n, m = points.shape[0], others.shape[0]
+        check_memory(24.0 * n * m, f"A table of {n:,} × {m:,} distances", "Use fewer rows.")
+        return self._embedding.unit * self._embedding.metric.between(others, points).T
 
     def embed(self, X: Any) -> Array:
-        """Return coordinates whose distances are, up to one factor, those that selection uses."""
-        check_is_fitted(self, "indices_")
-        return self._space.place(check_samples(self, X, reset=False), X)
+        """Return the coordinates that distances are taken in, with gross cells repaired."""
+        points, unit = self._coordinates(X), self._embedding.unit
+        if unit == 1:
+            return points
+        xp = array_namespace(points)
+        return unit * xp.astype(points, xp.float64)
 
-    def _check_settings(self) -> tuple[Recipe, Space]:
-        check_choice("recipe", self.recipe, RECIPES)
-        check_choice("metric", self.metric, METRICS)
-        check_choice("scale", self.scale, SCALES)
-        check_choice("robust", self.robust, (False, True))
-        check_choice("stratify", self.stratify, (False, True))
+    def find_outliers(self, X: Any) -> list[Outlier]:
+        """Return those rows of X that would be set aside, each with its score and reason."""
+        samples = self._read(X, reset=False)
+        blank = blank_rows(samples, self.metric == "cosine")
+        return explain(samples, self._embedding.place(samples, X).gross, blank)
+
+    def _start(self, X: Any, generator: np.random.Generator) -> Settings:
+        """Check the settings, and set up what reads X."""
+        choices = {"recipe": RECIPES, "metric": METRICS, "scale": SCALES, "order": ORDERS}
+        flags = dict.fromkeys(("robust", "stratify"), (False, True))
+        for name, allowed in (choices | flags).items():
+            check_choice(name, getattr(self, name), allowed)
+        if self.max_samples is not None:
+            check_count("max_samples", self.max_samples)
         if self.quotas != "proportional" and not self.stratify:
             raise InputError("quotas apply to classes. Pass stratify=True, and y to fit.")
-        formulation = Formulation() if self.formulation is None else self.formulation
+        is_paper, features, formulation = self.recipe == "paper", self.features, self.formulation
+        if formulation is None:
+            formulation = Formulation("l1" if is_paper else "squared")
         if not isinstance(formulation, Formulation):
             raise InputError(f"formulation must be a Formulation, not {formulation!r}.")
-        generator, features = make_generator(self.random_state), self.features
-        if features is None and self.recipe == "paper":
+        methods = all(hasattr(features, name) for name in ("fit", "transform", "get_params"))
+        if features is not None and (isinstance(features, type) or not methods):
+            raise InputError(
+                f"features must be a transformer, such as FourierFeatures(), not {features!r}."
+            )
+        if (is_paper or features is not None) and self.metric not in (
+            "auto",
+            "euclidean",
+            "cosine",
+        ):
+            raise InputError(
+                f"The metric {self.metric!r} has no features, which the paper's recipe and a "
+                "feature map need. Leave out one or the other."
+            )
+        if features is None and is_paper:
             features = FourierFeatures(random_state=generator.integers(2**31))
+
+        is_foreign = features is not None and not isinstance(features, FeatureMap)
+        takes_all = is_foreign or self.metric == "precomputed"
+        chosen = "*" if takes_all and self.columns is None else self.columns
+        self._intake, self._encoder = Intake(chosen), None
         tol = check_positive("tol", self.tol)
-        space = Space(
-            features, cosine=self.metric == "cosine", scale=self.scale, robust=self.robust
-        )
-        return Recipe(self.recipe, features is not None, formulation, tol, generator), space
+        settings = Settings(self.metric, self.scale, self.robust, features, formulation, tol)
+        if is_foreign and hasattr(X, "columns") and not is_numeric_frame(X):
+            # The user's own transformer is the one that knows what to make of such columns.
+            self._encoder = clone(features)
+            seed_unseeded(self._encoder, generator)
+            self._encoder.fit(X)
+            metric = "cosine" if self.metric == "cosine" else "euclidean"
+            return replace(settings, metric=metric, scale="none", features=None)
+        return settings
 
-    def _pick(
+    def _read(self, X: Any, *, reset: bool) -> Samples:
+        if not reset:
+            check_is_fitted(self, "indices_")
+        if self._encoder is None:
+            return self._intake.read(self, X, reset=reset)
+        return self._intake.read(BaseEstimator(), self._encoder.transform(X), reset=reset)
+
+    def _place(self, X: Any) -> Placed:
+        samples = self._read(X, reset=False)
+        return self._embedding.place(samples, X)
+
+    def _coordinates(self, X: Any) -> Array:
+        if self.metric == "precomputed":
+            raise InputError("Precomputed distances have no coordinates. Use transform instead.")
+        return self._place(X).points
+
+    def _to_picks(self, X: Any) -> Floats:
+        return check_distances(self._read(X, reset=False))[:, self.indices_].astype(np.float64)
+
+    def _beside(self, points: Array) -> Array:
+        """Return the picks' points, on the device of these."""
+        return like(self._picked, points) if hasattr(points, "device") else self._picked
+
+    def _record_picks(
         self,
-        recipe: Recipe,
-        points: Array,
+        metric: Metric,
+        placed: Placed,
+        picks: Indices,
         classes: Indices,
-        quotas: Indices,
         weights: Floats,
-        outlier: NDArray[np.bool_],
-        kept: Indices,
-    ) -> tuple[Indices, Floats]:
-        """Return the picks, kept rows first, and the total distances of random picks."""
-        generator = recipe.generator
-        # Rows are taken in an order of their own, so that their order in X breaks no tie.
-        height = to_host(points @ like(generator.standard_normal(points.shape[1]), points))
-        self.solutions_: list[Shortlist] = []
-        picks, random = [], []
-        for quota, members in zip(quotas, _by_class(classes, height), strict=True):
-            if not quota:
-                continue
-            members = members[weights[members] > 0]
-            rows, aside = members[~outlier[members]], members[outlier[members]]
-            if len(rows) < quota:  # the outliers that lie nearest to the rest fill up
-                remoteness = nearest(points[aside], points[rows if len(rows) else aside[:1]])[1]
-                rows = np.append(rows, aside[remoteness[:, 0].argsort()[: quota - len(rows)]])
-            fixed = np.flatnonzero(np.isin(rows, kept))
-            own = points[rows]
-            chosen, shortlist = recipe.pick(own, rows, weights[rows], quota, fixed)
-            picks.append(chosen)
-            self.solutions_ += [shortlist] if shortlist else []
-            random.append(random_totals(own, weights[rows], quota, generator))
-        found = np.setdiff1d(np.concatenate(picks), kept)
-        return np.append(kept, found[height[found].argsort()]), np.sum(random, axis=0)
-
-    def _assign(
-        self, points: Array, picks: Indices, classes: Indices, weights: Floats, n_kept: int
+        n_kept: int,
     ) -> None:
         """Give every row its representative, and put the picks in order."""
-        k, labels = len(picks), np.empty(len(weights), np.intp)
-        for rows in _by_class(classes, np.arange(len(classes))):
-            own = np.flatnonzero(classes[picks] == classes[rows[0]])
-            own = own if len(own) else np.arange(k)
-            block = points if len(rows) == len(classes) else points[rows]
-            labels[rows] = own[nearest(block, points[picks[own]])[0][:, 0]]
-        labels[picks] = np.arange(k)
-        totals = np.bincount(labels, weights, k)
-        order = np.argsort(np.where(np.arange(k) < n_kept, -np.inf, -totals), kind="stable")
+        k = len(picks)
+        labels, distances = assign(metric, placed.points, picks, classes)
+        totals, order = np.bincount(labels, weights, k), np.arange(k)
+        if self.order == "weight":
+            order = np.argsort(np.where(order < n_kept, -np.inf, -totals), kind="stable")
         self.indices_, self.weights_ = picks[order], totals[order]
         self._ranks: Indices = np.argsort(order)
         self.labels_: Indices = self._ranks[labels]
-        picked = points[self.indices_]
-        self.distances_ = self._space.unit * paired_distances(points, picked, self.labels_)
-        self._picked, self._n_features_out = to_host(picked), k
+        self.distances_: NDArray[Any] = self._embedding.unit * distances + placed.gross.shifts
+        self.distances_[picks] = 0
+        picked = placed.points[self.indices_]
+        self._picked = as_numpy(picked) if hasattr(picked, "device") else picked
+        self._n_features_out = k
+
+    def _record_proofs(self, picked: list[Picked], weights: Floats) -> None:
+        """Add up the classes' totals and bounds, in the user's unit."""
+        unit, covered = self._embedding.unit, np.concatenate([each.rows for each in picked])
+        per_row = unit / weights[covered].sum()
+        mean = float(np.average(self.distances_[covered], weights=weights[covered]))
+        total, bound = (sum(getattr(each, x) for each in picked) for x in ("total", "lower_bound"))
+        random = per_row * np.sum([each.random_totals for each in picked], axis=0)
+        proofs = [each.certificate for each in picked]
+        size = sum(len(proof.rows) for proof in proofs)
+        self.coverage_ = Coverage(
+            mean_distance=mean,
+            random_mean_distance=float(random.mean()),
+            random_spread=per_row * float(np.std(random / per_row, ddof=1)),
+            lower_bound=min(float(per_row * bound), mean),
+            gap=1 - bound / total if total else 0.0,
+            sample_size=size if size < len(covered) else None,
+        )
+        self.certificates_ = [replace(proof, prices=unit * proof.prices) for proof in proofs]
+        solves = [self._embedding.shortlist, *(each.shortlist for each in picked)]
+        self.solutions_ = [solve for solve in solves if solve]
+        self.solution_ = self.solutions_[0].solution if self.solutions_ else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        is_precomputed = self.metric == "precomputed"
+        tags.input_tags.sparse = tags.input_tags.allow_nan = not is_precomputed
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed
         tags.target_tags.required = bool(self.stratify)
         return tags
-
-
-def _by_class(classes: Indices, key: NDArray[Any]) -> list[Indices]:
-    """Return the rows of each class, sorted by ``key``."""
-    return np.split(np.lexsort((key, classes)), np.cumsum(np.bincount(classes))[:-1])

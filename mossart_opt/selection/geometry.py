@@ -1,153 +1,150 @@
-"""The coordinates in which distances between samples are measured."""
+"""The distance that the convex problem teaches.
+
+Rows that the same rows reproduce lie on the same piece of the data's manifold, however far apart
+their cells are. So beside its own coordinates, each row gets its column of Θ, and the mean of those
+columns at the end of a random walk from it. The three parts count about equally.
+"""
+
+from dataclasses import dataclass, field
 
 import numpy as np
-from array_api_compat import device
-from scipy.sparse import csr_array, issparse
-from sklearn.preprocessing import normalize
+from array_api_compat import array_namespace
+from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
-from mossart_opt.features.distances import median_distance
-from mossart_opt.features.samples import dense_rows, like, namespace, to_host
-from mossart_opt.problem import Array, Floats, Indices, check_memory
-from mossart_opt.selection.columns import cell_bounds, column_scales
-from mossart_opt.selection.neighbours import each_block
+from mossart_opt.core.linalg import truncated_svd
+from mossart_opt.features.distances import median_distance, squared_distances
+from mossart_opt.features.samples import like
+from mossart_opt.problem import Array, Floats, Formulation, Indices, Solution, as_numpy
+from mossart_opt.solver import lambda_max, solve
 
-_ROWS_TO_FIT = 1024
-_WIDEST_SPARSE, _PROJECTED, _ROWS_TO_PROJECT = 2048, 256, 8192
-_WIDEST_IN_FLOAT64 = 64  # few columns can hold fine structure far from the centre
-_FARTHEST = 1e12  # squares of this still fit float32
+#: The most rows that the problem is posed on. Penalties other than ℓ1,2 take quadratic time.
+LANDMARKS, _LANDMARKS_IF_SLOW = 1024, 256
+#: Fewer rows than this show no pieces.
+FEWEST_LANDMARKS = 16
+_MOST_AXES, _MOST_FEATURES, _MOST_WALK_AXES = 128, 40, 16
+_LAM_RATIO = 0.012
+_NEIGHBOURS, _STEPS, _ENTRANCES = 5, 12, 3
+_WALK_WEIGHT = 0.8
+_SOFTNESS = 0.05  # a row this near the mean, beside the others, has little direction
 
 
-class Geometry:
-    """Turns samples into points: centred, scaled, and with a median distance of about 1.
-
-    Parameters
-    ----------
-    samples : (n, d) array or sparse matrix
-    rows : (m,) array
-        The distinct rows to learn from.
-    generator : numpy.random.Generator
-    cosine : bool
-        Whether rows are brought to length 1 first.
-    scale : {"auto", "none", "columns"}
-    robust : bool
-        Whether to learn the bounds that `repair` applies.
-    centered : bool
-        False for features, whose origin the convex problem depends on.
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    """A certified solve, with all that is needed to recheck it.
 
     Attributes
     ----------
-    scales : (d,) array
-        The divisor of each column.
-    unit : float
-        The distance, after that division, between points that are 1 apart.
-    bounds : (2, d) array or None
-        The lowest and highest credible value of each coordinate.
+    rows : (m,) array
+        The rows of X that the problem was posed on.
+    features : (m, r) array
+    solution : Solution
+        Its ``support`` counts within ``rows``.
+    """
+
+    rows: Indices = field(repr=False)
+    features: Array = field(repr=False)
+    solution: Solution
+
+
+class Geometry:
+    """A map from scaled rows to coordinates, learnt on some of them: the landmarks.
+
+    Parameters
+    ----------
+    landmarks : (m, d) array
+        Shuffled rows, about 1 apart.
+    rows : (m,) array of integers
+        Their rows in X.
+    formulation : Formulation
+    tol : float
+
+    Attributes
+    ----------
+    shortlist : Shortlist
     """
 
     def __init__(
-        self,
-        samples: Array,
-        rows: Indices,
-        generator: np.random.Generator,
-        *,
-        cosine: bool = False,
-        scale: str = "none",
-        robust: bool = False,
-        centered: bool = True,
+        self, landmarks: Floats, rows: Indices, formulation: Formulation, tol: float
     ) -> None:
-        self.cosine, self.bounds = cosine, None
-        self.projection: csr_array | None = None
-        self.scales = np.ones(samples.shape[1])
-        rows = generator.permutation(rows)
-        if issparse(samples) and samples.shape[1] > _WIDEST_SPARSE:
-            self._learn_projection(samples[rows[:_ROWS_TO_PROJECT]], scale == "columns")
-            scale, robust = "none", False
-        width = samples.shape[1] if self.projection is None else self.axes.shape[1]
-        sample = to_host(self._read(samples, rows[: max(64, min(_ROWS_TO_FIT, 2**23 // width))]))
-        self.center = np.sort(sample, axis=0)[len(sample) // 2] * centered
-        sample = sample - self.center
-        self.divisors = np.ones(width)
-        if scale == "columns" or (scale == "auto" and not cosine):
-            self.scales = self.divisors = column_scales(sample, always=scale == "columns")
-        sample /= self.divisors
-        if robust:
-            self.bounds = cell_bounds(sample)
-            self.repair(sample)
-        self.unit = median_distance(sample) or 1.0
-        self.divisors = self.divisors * self.unit
-        if self.bounds is not None:
-            self.bounds = self.bounds / self.unit
-
-    def place(self, samples: Array) -> Array:
-        """Return the samples as points, on their device, with no cell repaired yet."""
-        xp, n, width = namespace(samples), samples.shape[0], len(self.center)
-        dtype = xp.float64 if width <= _WIDEST_IN_FLOAT64 else xp.float32
-        first = self._read(samples, slice(1))
-        if str(device(first)) == "cpu":
-            size = n * (3 * width * xp.finfo(dtype).bits / 8 + 200)
-            job = f"Selecting from {n:,} × {width:,} cells"
-            check_memory(size, job, "Use fewer rows, or reduce the columns first, as by PCA.")
-        points = xp.empty((n, width), dtype=dtype, device=device(first))
-        center, divisors = like(self.center, first), like(self.divisors, first)
-
-        def fill(rows: slice) -> None:
-            block = self._read(samples, rows) - center
-            block /= divisors
-            if xp.max(block) > _FARTHEST or xp.min(block) < -_FARTHEST:
-                block = xp.clip(block, -_FARTHEST, _FARTHEST)
-            points[rows] = block
-
-        each_block(fill, samples, 4 * width)
-        return points
-
-    def gross_cells(self, block: Array) -> Array:
-        """Mark the cells out of bounds. A row with most cells out is far, not corrupted."""
-        xp = namespace(block)
-        low, high = like(self.bounds, block)
-        outside = (block < low) | (block > high)
-        if xp.any(outside):
-            outside &= 2 * xp.count_nonzero(outside, axis=1, keepdims=True) <= block.shape[1]
-        return outside
-
-    def repair(self, points: Array) -> Indices:
-        """Move gross cells to their column's median, in place, and count them in each row."""
-        xp = namespace(points)
-
-        def mend(rows: slice) -> Indices:
-            if not xp.any(gross := self.gross_cells(points[rows])):
-                return np.zeros(gross.shape[0], np.intp)
-            points[rows][gross] = 0
-            return to_host(xp.count_nonzero(gross, axis=1))
-
-        if self.bounds is None:
-            return np.zeros(points.shape[0], np.intp)
-        return np.concatenate(each_block(mend, points))
-
-    def _learn_projection(self, sample: csr_array, scale_columns: bool) -> None:
-        """Find the leading singular directions of wide, sparse rows, in the columns they use."""
-        sample = csr_array(sample, dtype=np.float64)
-        used = np.unique(sample.indices) if sample.nnz else np.arange(1)
-        if scale_columns:
-            self.scales[used] = abs(sample[:, used]).max(axis=0).toarray().ravel()
-            self.scales[self.scales == 0] = 1
-        entries = 1 / self.scales[used], (used, np.arange(len(used)))
-        self.projection = csr_array(entries, shape=(sample.shape[1], len(used)))
-        sample = sample @ self.projection
-        check_memory(32.0 * _PROJECTED * len(used), "Reducing the columns", "Drop the rarest.")
-        sample = normalize(sample) if self.cosine else sample
-        self.axes = np.ascontiguousarray(
-            randomized_svd(sample, _PROJECTED, n_iter=2, random_state=0)[2].T
-        )
-
-    def _read(self, samples: Array, rows: slice | Indices) -> Array:
-        block: Floats
-        if self.projection is None:
-            block = dense_rows(samples, rows, "float64")
+        m, d = landmarks.shape
+        self.mean = landmarks.mean(axis=0)
+        centred = landmarks - self.mean
+        # A row keeps all its own coordinates, unless many landmarks show which ones matter.
+        self.reduces = d > _MOST_AXES and m > 2 * _MOST_AXES
+        if self.reduces:
+            axes = randomized_svd(centred.astype(np.float32), _MOST_AXES, n_iter=1, random_state=0)[
+                2
+            ]
         else:
-            block = (samples[rows] @ self.projection) @ self.axes
-        if not self.cosine:
-            return block
-        xp, tiny = namespace(block), float(np.finfo(np.float64).tiny)
-        block = block / (xp.max(xp.abs(block), axis=1, keepdims=True) + tiny)
-        return block / (xp.linalg.vector_norm(block, axis=1, keepdims=True) + tiny)
+            axes = truncated_svd(centred, 1e-7 * np.linalg.norm(centred))[2][:_MOST_FEATURES]
+        self.axes = axes.T * np.where(axes @ centred[0] < 0, -1, 1)  # or rounding would set signs
+        components = centred @ self.axes[:, :_MOST_FEATURES]
+
+        count = m if formulation.penalty == "l12" else _LANDMARKS_IF_SLOW
+        features = _unit_rows(components[:count], 1e-12)
+        lam = _LAM_RATIO * lambda_max(features, formulation.unconstrained())
+        solution = solve(features, lam, formulation, tol=tol)
+        self.shortlist = Shortlist(rows[:count], features, solution)
+        self.mixing = theta_map(features, solution)
+
+        columns = components @ self.mixing
+        self.softness = _SOFTNESS * _root_mean_square(columns) + 1e-12
+        self.landmarks = _unit_rows(columns, self.softness)
+        self.weight = 1 / max(median_distance(self.landmarks), 1.0)
+        self.walk_ends = _WALK_WEIGHT * walk_ends(self.landmarks)
+
+    def coordinates(self, block: Array) -> Array:
+        """Return the coordinates of scaled rows."""
+        xp = array_namespace(block)
+        block = block - like(self.mean, block)
+        components = block @ like(self.axes, block)
+        parts = [block]
+        if self.reduces:  # the length of the rest keeps a row that is unlike all others apart
+            rest = xp.vecdot(block, block) - xp.vecdot(components, components)
+            parts = [components, xp.sqrt(xp.clip(rest, 0, None))[:, None]]
+        columns = components[:, : len(self.mixing)] @ like(self.mixing, block)
+        columns = _unit_rows(columns, self.softness)
+        entrances = _nearest_mean(columns, like(self.landmarks, block), _ENTRANCES)
+        parts += [self.weight * columns, like(entrances @ self.walk_ends, block)]
+        return xp.concat(parts, axis=1)
+
+
+def theta_map(features: Floats, solution: Solution) -> Floats:
+    """Return M such that the rows of ``features @ M`` are as far apart as the columns of Θ.
+
+    That is exact for the squared loss with ℓ1,2, and the least-squares fit otherwise.
+    """
+    fit = np.linalg.pinv(features, 1e-7) @ solution.theta.rows(solution.support).T
+    squares, axes = np.linalg.eigh(fit @ fit.T)
+    return np.asarray(axes * np.sqrt(np.maximum(squares, 0)) @ axes.T)
+
+
+def walk_ends(columns: Floats) -> Floats:
+    """Return the direction that a walk among neighbours leads to from each row, about 1 apart."""
+    step = _nearest_mean(columns, columns, 1 + min(_NEIGHBOURS, len(columns) // 8))
+    for _ in range(_STEPS):
+        columns = step @ columns
+    ends = _unit_rows(columns, 1e-6)
+    ends -= ends.mean(axis=0)
+    axes = np.linalg.eigh(ends.T @ ends)[1][:, -_MOST_WALK_AXES:]
+    ends = ends @ (axes * np.where(ends[0] @ axes < 0, -1, 1))
+    return np.asarray(ends / max(np.sqrt(2) * _root_mean_square(ends), 1.0))
+
+
+def _nearest_mean(points: Array, landmarks: Array, count: int) -> csr_array:
+    """Return the matrix that averages over each point's nearest landmarks, ties included."""
+    squares = as_numpy(squared_distances(points, landmarks))
+    reach = np.partition(squares, count - 1, axis=1)[:, count - 1 : count]
+    rows, columns = np.divmod(np.flatnonzero(squares <= reach + 1e-6), squares.shape[1])
+    return csr_array((1 / np.bincount(rows)[rows], (rows, columns)), squares.shape)
+
+
+def _unit_rows(rows: Array, softness: float) -> Array:
+    """Bring rows to length 1, but for those about as short as ``softness``."""
+    xp = array_namespace(rows)
+    return rows / xp.sqrt(xp.vecdot(rows, rows) + softness**2)[:, None]
+
+
+def _root_mean_square(rows: Floats) -> float:
+    return float(np.sqrt(np.mean(np.vecdot(rows, rows))))

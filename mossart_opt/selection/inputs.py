@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mossart_opt.problem import Floats, Indices, InputError, check_weights
-from mossart_opt.solver.placement import as_numpy
+from mossart_opt.problem import Floats, Indices, InputError, as_numpy, check_weights
 
 
 def check_repeats(sample_weight: Any, n: int) -> Floats:
@@ -20,22 +19,29 @@ def check_repeats(sample_weight: Any, n: int) -> Floats:
     return weights
 
 
-def check_kept(keep: Any, n: int, k: int) -> Indices:
-    """Return the distinct row numbers in ``keep``, in the order given, or those a mask marks."""
-    rows = np.ravel(as_numpy([] if keep is None else list(keep) if isinstance(keep, set) else keep))
+def check_rows(name: str, given: Any, n: int) -> Indices:
+    """Return the distinct row numbers that are given, in their order, or those a mask marks."""
+    given = [] if given is None else list(given) if isinstance(given, set) else given
+    rows = np.ravel(as_numpy(given))
     if rows.dtype == bool and len(rows) == n:
         rows = np.flatnonzero(rows)
     if len(rows) and rows.dtype.kind not in "iu":
-        raise InputError(f"keep must hold row numbers, or be a mask of {n:,} booleans.")
+        raise InputError(f"{name} must hold row numbers, or be a mask of {n:,} booleans.")
     rows = np.array([*dict.fromkeys(rows.tolist())], dtype=np.intp)
     if len(outside := rows[(rows < 0) | (rows >= n)]):
-        raise InputError(f"keep holds row {outside[0]}, but the rows run from 0 to {n - 1}.")
-    if len(rows) > k:
+        raise InputError(f"{name} holds row {outside[0]}, but the rows run from 0 to {n - 1}.")
+    return rows
+
+
+def check_kept(kept: Indices, excluded: Indices, k: int) -> None:
+    """Refuse kept rows that cannot all be picked."""
+    if len(kept) > k:
         raise InputError(
-            f"keep holds {len(rows):,} rows, more than the {k:,} picks that they count towards. "
+            f"keep holds {len(kept):,} rows, more than the {k:,} picks that they count towards. "
             "Ask for more picks."
         )
-    return rows
+    if len(both := np.intersect1d(kept, excluded)):
+        raise InputError(f"Row {both[0]} is both kept and excluded. Take it out of one of them.")
 
 
 def check_enough(k: int, n: int, n_distinct: int) -> None:

@@ -10,18 +10,23 @@ from mossart_opt.problem import Floats, Indices, InputError, check_choice, check
 
 
 def encode_classes(y: Any, n: int) -> tuple[list[Any], Indices]:
-    """Return the labels in order of first appearance, and each row's position among them."""
+    """Return the labels in order of first appearance, and each row's position among them.
+
+    If ``y`` has several columns, a label is a tuple of them.
+    """
     if y is None:
         raise InputError("stratify=True requires y to be passed, but the target y is None.")
     labels = np.asarray(y.tolist() if hasattr(y, "tolist") else y, dtype=object)
-    if labels.shape not in ((n,), (n, 1)):
+    if labels.ndim not in (1, 2) or len(labels) != n:
         raise InputError(f"y has shape {labels.shape}. Pass one label a row: ({n},).")
-    positions: dict[Any, int] = {}
-    codes = np.array([positions.setdefault(label, len(positions)) for label in labels.ravel()])
+    labels, positions = labels.reshape(n, -1), dict[Any, int]()
+    keys = labels[:, 0] if labels.shape[1] == 1 else map(tuple, labels)
+    codes = np.array([positions.setdefault(label, len(positions)) for label in keys])
     for label, code in positions.items():
-        if label is None or str(label == label) != "True":  # NaN and pandas.NA
-            row = np.argmax(codes == code)
-            raise InputError(f"y has no label in row {row} (counted from 0). Give it one.")
+        for part in label if isinstance(label, tuple) else [label]:
+            if part is None or str(part == part) != "True":  # NaN and pandas.NA
+                row = np.argmax(codes == code)
+                raise InputError(f"y has no label in row {row} (counted from 0). Give it one.")
     return list(positions), codes
 
 
@@ -37,7 +42,7 @@ def share_picks(
     """Return each class's number of picks, which add up to k.
 
     ``weights``, ``kept``, ``sizes`` and ``inliers`` hold, for each class, its total weight and its
-    numbers of kept rows, of distinct rows, and of distinct rows that are not outliers.
+    numbers of kept rows, of distinct rows that may be picked, and of those that are not outliers.
     """
     if isinstance(rule, Mapping):
         return _given(k, rule, labels, kept, sizes)

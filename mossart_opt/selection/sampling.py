@@ -1,9 +1,12 @@
 """Random rows that do not miss small, far groups."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mossart_opt.problem import Array, Floats, Indices
-from mossart_opt.selection.neighbours import nearest
+from mossart_opt.selection.metrics import Costs, Metric
+
+_ANCHORS = 32
 
 
 def draw(odds: Floats, count: int, generator: np.random.Generator) -> Indices:
@@ -14,41 +17,53 @@ def draw(odds: Floats, count: int, generator: np.random.Generator) -> Indices:
 
 
 def draw_far(
-    distances: Floats, weights: Floats, taken: Indices, count: int, generator: np.random.Generator
+    costs: Floats, free: NDArray[np.bool_], count: int, generator: np.random.Generator
 ) -> Indices:
-    """Draw rows that are not yet taken, in proportion to what they cost."""
-    odds = np.maximum(weights * distances, np.finfo(np.float64).tiny)
-    odds[taken] = 0
-    return draw(odds, count, generator)
+    """Draw ``free`` rows in proportion to what they cost."""
+    return draw(np.where(free, np.maximum(costs, np.finfo(np.float64).tiny), 0), count, generator)
 
 
 def spread(
-    points: Array, weights: Floats, start: Indices, k: int, generator: np.random.Generator
+    costs: Costs,
+    weights: Floats,
+    start: Indices,
+    k: int,
+    eligible: NDArray[np.bool_],
+    generator: np.random.Generator,
 ) -> Indices:
-    """Extend ``start`` to k rows as k-means++ does, in batches that grow by half."""
-    picks = batch = start if len(start) else draw(weights, 1, generator)
-    distances = np.full(len(weights), np.inf)
+    """Extend ``start`` to k rows, in batches that grow by half.
+
+    This is the seeding of k-means++ (Arthur and Vassilvitskii, SODA 2007).
+    """
+    picks = batch = start if len(start) else draw(weights * eligible, 1, generator)
+    distances, free = np.full(costs.n, np.inf), eligible.copy()
     while len(picks) < k:
-        distances = np.minimum(distances, nearest(points, points[batch])[1][:, 0])
+        free[batch] = False
+        distances = np.minimum(distances, costs.nearest(batch))
         count = min(k - len(picks), max(1, len(picks) // 2))
-        batch = draw_far(distances, weights, picks, count, generator)
+        batch = draw_far(weights * distances, free, count, generator)
         picks = np.append(picks, batch)
     return picks
 
 
 def thin(
-    points: Array, weights: Floats, size: int, kept: Indices, generator: np.random.Generator
+    metric: Metric,
+    points: Array,
+    weights: Floats,
+    size: int,
+    certain: Indices,
+    generator: np.random.Generator,
 ) -> tuple[Indices, Floats]:
-    """Return ``size`` sorted rows, ``kept`` among them, with weights that keep sums unbiased.
+    """Return ``size`` sorted rows, ``certain`` among them, with weights that keep sums unbiased.
 
-    This is priority sampling (Duffield, Lund and Thorup, 2007), which favours here the rows that
-    are heavy or far from the rest.
+    This is priority sampling (Duffield, Lund and Thorup, Journal of the ACM, 2007), which favours
+    here the rows that are heavy or far from the rest.
     """
     if len(weights) <= size:
         return np.arange(len(weights)), weights
-    distances = nearest(points, points[draw(weights, 32, generator)])[1][:, 0]
+    distances = metric.assign(points, points[draw(weights, _ANCHORS, generator)])[1]
     importance = weights * (1 + distances / (np.average(distances, weights=weights) or 1))
-    importance[kept] = np.inf
+    importance[certain] = np.inf
     priority = importance / (1 - generator.random(len(weights)))
     order = np.argpartition(-priority, size)
     rows = np.sort(order[:size])

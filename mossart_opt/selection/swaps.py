@@ -1,91 +1,148 @@
-"""Swap picks for candidates while the total cost falls.
+"""Swap picks for candidates while the total distance falls.
 
-These are the eager swaps of FasterPAM (Schubert and Rousseeuw, 2021), on a table that lists only
-a few options for each sample. An option that a sample does not list costs it the ceiling. So the
-table's total starts equal to the true one and never understates it: the true total cannot rise.
+These are the eager swaps of FasterPAM (Schubert and Rousseeuw, "Fast and eager k-medoids
+clustering", Information Systems, 2021). A candidate is compared only with the rows that it is
+listed as near to. That can understate a swap's gain but not overstate it, so the total never rises.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
+from array_api_compat import array_namespace
 from scipy.sparse import csr_array
 
-from mossart_opt.problem import Floats, Indices
+from mossart_opt.features.samples import like
+from mossart_opt.problem import Array, Floats, Indices, as_numpy
+from mossart_opt.selection.metrics import Costs
 
-_PASSES = 3
 _LEAST_GAIN = 1e-5  # of a mean cell's cost: below this, rounding would decide
 
 
+@dataclass(frozen=True, eq=False)
+class NearPairs:
+    """Candidates, each with its distances to the rows that it could serve.
+
+    Attributes
+    ----------
+    candidates : (c,) array of integers
+    distances : (c, n) sparse array
+        Zeros are stored too.
+    caps : (n,) array
+        A candidate that is farther than this from a row is not listed for it.
+    """
+
+    candidates: Indices
+    distances: csr_array
+    caps: Floats
+
+    @classmethod
+    def within(cls, costs: Costs, candidates: Indices, caps: Floats) -> Self:
+        """Find the pairs whose distance is at most the row's cap."""
+
+        def search(table: Array) -> tuple[Indices, Indices, Floats]:
+            xp = array_namespace(table)
+            (near,) = xp.nonzero(xp.reshape(table <= like(caps, table), (-1,)))
+            distances, near = as_numpy(xp.reshape(table, (-1,))[near]), as_numpy(near)
+            counts = np.diff(np.searchsorted(near, costs.n * np.arange(table.shape[0] + 1)))
+            rows = near - np.repeat(costs.n * np.arange(len(counts)), counts)
+            return counts, rows.astype(np.int32), distances
+
+        found = zip(*costs.each_source(search, candidates), strict=True)
+        counts, rows, distances = map(np.concatenate, found)
+        starts = np.append(0, counts.cumsum()).astype(np.int32 if len(rows) < 2**31 else np.int64)
+        table = csr_array((distances, rows, starts), (len(candidates), costs.n))
+        return cls(candidates, table, caps)
+
+    def __getitem__(self, places: Indices) -> Self:
+        return type(self)(self.candidates[places], self.distances[places], self.caps)
+
+
 class Swaps:
-    """The picks, and each sample's best and second-best pick.
+    """The picks, and each row's nearest and second-nearest pick.
 
     Parameters
     ----------
-    options, costs : (n, w) arrays
-        Each sample's listed options and what they cost it. Options 0 to k − 1 are the picks.
+    costs : Costs
     weights : (n,) array
-    k : int
-    n_fixed : int
-        The first picks, which stay.
-    ceiling : float
-        At least the cost of any option to any sample.
+    picks : (k,) array of integers
+        At least two.
+    n_kept : int
+        The number of picks, from the first, that stay.
+
+    Attributes
+    ----------
+    picks : (k,) array of integers
+    best, second : (n,) arrays
+        The distances to the two nearest picks.
     """
 
-    def __init__(
-        self, options: Indices, costs: Floats, weights: Floats, k: int, n_fixed: int, ceiling: float
-    ) -> None:
-        n, width = options.shape
-        self.options, self.costs, self.weights, self.ceiling = options, costs, weights, ceiling
-        n_options = max(k, int(options.max()) + 1)
-        table = (costs.ravel(), options.ravel(), np.arange(n + 1) * width)
-        self.listers = csr_array(table, shape=(n, n_options)).tocsc()
-        #: The option in each of the k slots.
-        self.picks = np.arange(k)
-        self.slot_of = np.append(self.picks, np.full(n_options - k, -1))
-        self.slot, self.best, self.second = np.zeros(n, np.intp), np.zeros(n), np.zeros(n)
-        #: What emptying each slot would cost.
-        self.removal = np.where(self.picks < n_fixed, np.inf, 0.0)
-        self._reassign(np.arange(n))
+    def __init__(self, costs: Costs, weights: Floats, picks: Indices, n_kept: int = 0) -> None:
+        self.costs, self.weights, self.picks, self.n_kept = costs, weights, picks.copy(), n_kept
+        self._slots, self._distances = np.empty((2, costs.n), np.intp), np.empty((2, costs.n))
+        self.best, self.second = self._distances
+        self._reassign(np.arange(costs.n))
 
-    def run(self) -> Indices:
-        """Swap until nothing gains, and return the k options picked."""
-        least = _LEAST_GAIN * float(self.weights @ self.best) / len(self.picks)
-        for _ in range(_PASSES):
-            waiting = np.flatnonzero(self.slot_of < 0).tolist()
-            if not sum(self._try(option, least) for option in waiting):
+    @property
+    def total(self) -> float:
+        """The weighted sum of distances to the nearest pick."""
+        return float(self.weights @ self.best)
+
+    @property
+    def cells(self) -> Indices:
+        """Each row's nearest pick, as a position in ``picks``."""
+        return np.asarray(self._slots[0])
+
+    def run(self, pairs: NearPairs, sweeps: int) -> None:
+        """Try each candidate in turn, until none gains or for ``sweeps`` times."""
+        least = _LEAST_GAIN * self.total / len(self.picks)
+        table, picked, changed = pairs.distances, set(self.picks.tolist()), False
+        indices, starts = table.indices.astype(np.intp), table.indptr.tolist()
+        count = len(pairs.candidates)
+        candidates, idle = pairs.candidates.tolist(), 0
+        for turn in range(sweeps * count):
+            place = turn % count
+            span, idle = slice(starts[place], starts[place + 1]), idle + 1
+            if idle > count:
                 break
-        return self.picks
+            if candidates[place] in picked:
+                continue
+            rows, distances = indices[span], table.data[span]
+            near = (distances < self.second[rows]).nonzero()
+            rows, distances = rows[near], distances[near]
+            slot, gain = self._best_slot(rows, distances)
+            if gain > least:
+                picked ^= {int(self.picks[slot]), candidates[place]}
+                self._swap(slot, candidates[place], rows, distances)
+                idle, changed = 0, True
+        if changed:  # a new pick may also be near to rows that it is not listed for
+            self._reassign(np.flatnonzero(self.second > pairs.caps))
 
-    def _try(self, option: int, least: float) -> bool:
-        rows, costs = self._served(option)
+    def _best_slot(self, rows: Indices, distances: Floats) -> tuple[int, float]:
+        """Return the pick that a candidate had best replace, and the gain."""
         weights, best = self.weights[rows], self.best[rows]
-        gain = weights @ np.maximum(best - costs, 0)
-        rescue = weights * (self.second[rows] - np.maximum(costs, best))
-        loss = self.removal - np.bincount(self.slot[rows], rescue, len(self.picks))
-        slot = loss.argmin()
-        if gain - loss[slot] <= least:
-            return False
-        leaving = self.picks[slot]
-        self.slot_of[leaving], self.slot_of[option], self.picks[slot] = -1, slot, option
-        self._reassign(np.union1d(rows, self._served(leaving)[0]))
-        return True
+        gain = weights @ np.maximum(best - distances, 0)
+        rescued = weights * (self.second[rows] - np.maximum(distances, best))
+        loss = self._removal - np.bincount(self._slots[0][rows], rescued, len(self.picks))
+        slot = int(loss.argmin())
+        return slot, float(gain - loss[slot])
 
-    def _served(self, option: int) -> tuple[Indices, Floats]:
-        """Return the samples for which an option is, or would be, one of the two best."""
-        span = slice(*self.listers.indptr[option : option + 2])
-        rows, costs = self.listers.indices[span], self.listers.data[span]
-        close = costs <= self.second[rows]
-        return rows[close], costs[close]
+    def _swap(self, slot: int, candidate: int, rows: Indices, distances: Floats) -> None:
+        slots, nearest = self._slots, self._distances
+        orphans = np.flatnonzero((slots[0] == slot) | (slots[1] == slot))
+        self.picks[slot] = candidate
+        first = distances < self.best[rows]
+        slots[1, rows] = np.where(first, slots[0, rows], slot)
+        nearest[1, rows] = np.maximum(distances, self.best[rows])
+        slots[0, rows[first]], nearest[0, rows[first]] = slot, distances[first]
+        self._reassign(orphans)
 
     def _reassign(self, rows: Indices) -> None:
-        self.removal -= self._stakes(rows)
-        slots = self.slot_of[self.options[rows]]
-        costs = np.where(slots >= 0, self.costs[rows], self.ceiling)
-        best = np.arange(len(rows)), costs.argmin(axis=1)
-        # A sample with no listed pick has nothing at stake, so any slot will do.
-        self.slot[rows], self.best[rows] = np.maximum(slots[best], 0), costs[best]
-        costs[best] = self.ceiling
-        self.second[rows] = costs.min(axis=1)
-        self.removal += self._stakes(rows)
-
-    def _stakes(self, rows: Indices) -> Floats:
-        stakes = self.weights[rows] * (self.second[rows] - self.best[rows])
-        return np.asarray(np.bincount(self.slot[rows], stakes, len(self.picks)), dtype=np.float64)
+        """Find these rows' two nearest picks, and work out what removing each pick would cost."""
+        if len(rows):
+            self._slots[:, rows], self._distances[:, rows] = self.costs.two_nearest(
+                self.picks, rows
+            )
+        stakes = self.weights * (self.second - self.best)
+        self._removal = np.bincount(self._slots[0], stakes, len(self.picks)).astype(np.float64)
+        self._removal[: self.n_kept] = np.inf

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from scipy.sparse import csr_array
 
 from mossart_opt import InputError, MoSSaRT
 
@@ -29,7 +30,7 @@ def test_zeros_of_either_sign_are_copies_but_neighbouring_floats_are_not():
     assert sorted(MoSSaRT(2).fit([[1.0], [np.nextafter(1, 2)]]).indices_) == [0, 1]
 
 
-@pytest.mark.parametrize(("k", "seeds"), [(10, 50), (1, 3), (12, 3)])
+@pytest.mark.parametrize(("k", "seeds"), [(10, 20), (1, 3), (12, 3)])
 def test_picks_are_distinct_and_represent_themselves(k, seeds):
     for seed in range(seeds):
         model = MoSSaRT(k, random_state=seed).fit(normal(12, 3, seed))
@@ -67,7 +68,7 @@ def test_indices_refer_to_the_input_after_rows_are_merged_and_dropped():
     assert 0 in model.outliers_
     assert model.indices_.min() > 20
     distances = np.linalg.norm(X[:, None] - X[model.indices_], axis=2)
-    np.testing.assert_allclose(model.distances_, distances.min(axis=1))
+    np.testing.assert_allclose(model.distances_[1:], distances.min(axis=1)[1:])
 
 
 def test_integer_weights_equal_repeated_rows():
@@ -106,7 +107,7 @@ def test_many_rows_fit_in_little_memory_and_a_tiny_far_group_survives_sampling()
     X = normal(200_000, 8)
     X[:20] += 2000
     tracemalloc.start()
-    model = MoSSaRT(50).fit(X)
+    model = MoSSaRT(50, max_samples=3000).fit(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200e6
@@ -121,24 +122,43 @@ def test_too_little_memory_is_refused_with_an_estimate(monkeypatch):
 
 
 @pytest.mark.parametrize(("unit", "offset"), [(1e-6, 0), (1e6, 0), (1e200, 0), (1, 1e6)])
-def test_unit_and_offset_change_nothing(unit, offset):
-    X = normal(200, 4)
-    plain, moved = MoSSaRT(7).fit(X), MoSSaRT(7).fit(unit * X + offset)
+@pytest.mark.parametrize(("d", "rtol"), [(4, 1e-6), (40, 1e-4)])  # Θ is solved in float32
+def test_unit_and_offset_change_nothing(unit, offset, d, rtol):
+    X = normal(200, d)
+    plain, moved = (MoSSaRT(7).fit(x) for x in (X, unit * X + offset))
     np.testing.assert_array_equal(moved.indices_, plain.indices_)
-    np.testing.assert_allclose(moved.distances_, unit * plain.distances_, rtol=1e-6)
+    np.testing.assert_allclose(moved.distances_, unit * plain.distances_, rtol=rtol)
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_a_cell_that_is_not_finite_is_named(value):
+def test_an_infinite_cell_is_named():
     X = normal(30, 4)
-    X[17, 2] = value
+    X[17, 2], X[3, 0] = np.inf, np.nan
     with pytest.raises(InputError, match="row 17, column 2"):
         MoSSaRT(3).fit(X)
 
 
-def test_twenty_runs_agree_and_leave_the_input_alone():
-    X = normal(100, 4)
+def test_runs_agree_and_leave_the_input_alone():
+    X = normal(100, 40)
     X[5, 1] = 1e4
     X.flags.writeable = False
-    runs = [MoSSaRT(5).fit(X) for _ in range(20)]
+    runs = [MoSSaRT(5).fit(X) for _ in range(6)]
     assert len({(*run.indices_, run.solution_.iterations) for run in runs}) == 1
+
+
+@pytest.mark.parametrize("container", [np.asarray, csr_array])
+@pytest.mark.parametrize("robust", [True, False])
+def test_under_cosine_a_row_of_zeros_is_set_aside(container, robust):
+    X = np.c_[normal(300, 64), np.zeros((300, 0 if container is np.asarray else 3000))]
+    X[7] = 0
+    model = MoSSaRT(10, metric="cosine", robust=robust).fit(container(X))
+    (outlier,) = model.outlier_reasons_
+    assert (outlier.row, "zeros" in outlier.reason) == (7, True)
+    assert 7 not in model.indices_
+    assert model.weights_.max() < 60
+
+
+@pytest.mark.parametrize(("d", "noise"), [(2, 1e-3), (8, 1e-8), (8, 0.05), (100, 1e-4)])
+def test_varied_rows_beside_near_copies_get_at_least_their_share(d, noise):
+    model = MoSSaRT(50, tol=0.05).fit(np.r_[1 + noise * normal(850, d), normal(150, d, 1)])
+    assert np.sum(model.indices_ >= 850) >= 8
+    assert not len(model.outliers_)

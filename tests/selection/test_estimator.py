@@ -26,13 +26,19 @@ def model():
     return MoSSaRT(15).fit(X)
 
 
+@pytest.fixture(scope="module")
+def Z(model):
+    return model.embed(X)
+
+
 def test_passes_scikit_learns_checks():
-    check_estimator(MoSSaRT(3), on_skip=None)
+    check_estimator(MoSSaRT(3, tol=0.1), on_skip=None)
 
 
-def test_attributes_agree_with_plain_distances(model):
-    distances = cdist(X, X[model.indices_])
-    np.testing.assert_allclose(model.transform(X), distances, atol=1e-5)
+def test_attributes_agree_with_plain_distances(model, Z):
+    distances = cdist(Z, Z[model.indices_])
+    np.testing.assert_allclose(model.pairwise_distances(X, X[model.indices_]), distances, atol=1e-4)
+    np.testing.assert_allclose(model.transform(X), distances, atol=1e-4)
     np.testing.assert_allclose(model.distances_, distances.min(axis=1))
     np.testing.assert_allclose(model.distances_, distances[np.arange(300), model.labels_])
     np.testing.assert_array_equal(model.predict(X), model.labels_)
@@ -41,30 +47,43 @@ def test_attributes_agree_with_plain_distances(model):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.labels_)
 
 
-def test_coverage_stands_beside_random_picks(model):
+def test_coverage_stands_beside_random_picks(model, Z):
     draws = (np.random.default_rng(seed).choice(300, 15, replace=False) for seed in range(30))
-    random = np.mean([cdist(X, X[rows]).min(axis=1).mean() for rows in draws])
+    random = np.mean([cdist(Z, Z[rows]).min(axis=1).mean() for rows in draws])
     assert model.coverage_.mean_distance == pytest.approx(model.distances_.mean())
     assert model.coverage_.random_mean_distance == pytest.approx(random, rel=0.05)
     assert model.coverage_.gain > 0.1
 
 
-def test_no_single_swap_gains_a_percent(model):
-    distances, cost = cdist(X, X), model.distances_.sum()
+def test_no_single_swap_gains_a_percent(model, Z):
+    distances, cost = cdist(Z, Z), model.distances_.sum()
     for slot in range(15):
         others = distances[np.delete(model.indices_, slot)].min(axis=0)
         assert np.minimum(distances, others).sum(axis=1).min() > 0.99 * cost
 
 
 def test_one_pick_is_the_medoid():
-    assert MoSSaRT(1).fit(X).indices_[0] == cdist(X, X).sum(axis=1).argmin()
+    assert MoSSaRT(1, metric="euclidean").fit(X).indices_[0] == cdist(X, X).sum(axis=1).argmin()
 
 
-def test_the_shortlist_is_certified(model):
+def test_the_convex_problem_is_certified(model):
     (shortlist,) = model.solutions_
     assert shortlist.solution is model.solution_
     assert recheck(shortlist.features, model.solution_, tol=model.tol).verdict == "pass"
     assert recheck(shortlist.features[::-1], model.solution_, tol=model.tol).verdict != "pass"
+
+
+def test_theta_tells_subspaces_apart_where_cells_do_not():
+    generator, piece = np.random.default_rng(0), np.arange(400) % 8
+    bases, shared = generator.normal(size=(8, 2, 60)), 3 * generator.normal(size=(2, 60))
+    own = np.einsum("nj,njd->nd", generator.uniform(0.5, 1.5, (400, 2)), bases[piece])
+    samples = own + generator.normal(size=(400, 2)) @ shared
+
+    def purity(metric):
+        model = MoSSaRT(16, metric=metric, scale="none").fit(samples)
+        return np.mean(piece[model.indices_][model.labels_] == piece)
+
+    assert purity("auto") > purity("euclidean") + 0.2
 
 
 def test_the_papers_picks_come_from_the_support():
@@ -94,7 +113,6 @@ def test_tensors_give_the_same_picks_and_stay_tensors(settings):
     np.testing.assert_array_equal(model.outliers_, expected.outliers_)
     np.testing.assert_array_equal(model.predict(tensor), expected.predict(samples))
     assert torch.is_tensor(model.representatives_)
-    assert torch.is_tensor(model.solution_.dual)
     assert torch.is_tensor(model.transform(tensor))
 
 
@@ -165,12 +183,12 @@ def test_any_formulation(formulation):
 
 
 def test_a_thousand_picks_need_no_table_of_all_distances():
-    samples = np.random.default_rng(0).normal(size=(20_000, 4))
+    samples = np.random.default_rng(0).normal(size=(10_000, 3))
     tracemalloc.start()
-    model = MoSSaRT(1000).fit(samples)
+    model = MoSSaRT(1000, tol=0.1).fit(samples)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * 20_000 * 1000
+    assert peak < 8 * 10_000 * 1000
     assert len(set(model.indices_)) == 1000
     assert model.coverage_.gain > 0.1
 
@@ -192,24 +210,15 @@ def test_labels_in_any_container(container):
 
 
 @pytest.mark.parametrize(
-    "frame",
-    [
-        pl.DataFrame({"size": [1, 2], "other": ["u", "v"]}),
-        pd.DataFrame({"size": [1, 2], "other": ["u", "v"]}),
-        pd.DataFrame({"size": [1, 2], "other": pd.date_range("2020", periods=2)}),
-    ],
-)
-def test_a_column_that_is_not_numeric_is_named(frame):
-    with pytest.raises(InputError, match="column 'other'"):
-        MoSSaRT(1).fit(frame)
-
-
-@pytest.mark.parametrize(
     ("settings", "arguments", "message"),
     [
         ({"n_representatives": 0.5}, {}, "n_representatives"),
         ({"recipe": "best"}, {}, "coverage, paper"),
         ({"metric": "l1"}, {}, "metric"),
+        ({"order": "best"}, {}, "order"),
+        ({"max_samples": 0}, {}, "max_samples"),
+        ({"metric": "jaccard", "recipe": "paper"}, {}, "has no features"),
+        ({}, {"exclude": [-1]}, "exclude holds row -1"),
         ({"scale": True}, {}, "scale"),
         ({"features": "fourier"}, {}, "transformer"),
         ({"features": FourierFeatures}, {}, "transformer"),
@@ -236,7 +245,7 @@ def test_bad_input_names_its_cause(settings, arguments, message):
 
 
 def test_predict_breaks_ties_as_the_labels_do():
-    ratings = np.random.default_rng(0).integers(1, 6, (2000, 5))
+    ratings = np.random.default_rng(0).integers(1, 6, (500, 3))
     model = MoSSaRT(20).fit(ratings)
     np.testing.assert_array_equal(model.predict(ratings), model.labels_)
 

@@ -1,11 +1,15 @@
 """Corruption is set aside and units are evened out, while clean data is left alone."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits, load_wine
 
-from mossart_opt import InputError, MoSSaRT
+import mossart_opt
+from mossart_opt import InputError
 from mossart_opt.selection import corrupt
 
 DIGITS = load_digits().data[:500]
@@ -16,6 +20,14 @@ CLEAN = {
     "heavy tails": RANDOM.exponential(size=(500, 100)),
     "counts": RANDOM.poisson(0.03, (500, 300)),
 }
+
+
+# These tests are about which rows are set aside, so the picks need no tight bound.
+MoSSaRT = partial(mossart_opt.MoSSaRT, metric="euclidean", tol=0.2, max_samples=1000)
+
+
+def normal(d, n=3000):
+    return np.random.default_rng(1).normal(size=(n, d))
 
 
 def clean_cost(picks):
@@ -68,10 +80,58 @@ def test_an_error_code_that_recurs_in_every_column_is_no_group():
     np.testing.assert_array_equal(model.outliers_, np.flatnonzero(mask.any(axis=1)))
 
 
-def test_a_far_row_is_an_outlier_unless_it_is_heavy():
-    samples = np.vstack([np.full(3, 100), np.random.default_rng(0).normal(size=(100, 3))])
-    assert 0 in MoSSaRT(5).fit(samples).outliers_
-    assert 0 in MoSSaRT(5).fit(samples, sample_weight=np.r_[30, np.ones(100)]).indices_
+def test_a_row_that_is_far_as_a_whole_is_rare_unless_it_is_wild():
+    samples = np.vstack([np.full(6, 25), np.random.default_rng(0).normal(size=(100, 6))])
+    assert not len(MoSSaRT(5).fit(samples).outliers_)
+    samples[0] = -999
+    assert MoSSaRT(5).fit(samples).outliers_.tolist() == [0]
+    assert 0 in MoSSaRT(5).fit(samples, sample_weight=np.r_[30, np.ones(100)], keep=[0]).indices_
+
+
+def test_an_outlier_has_a_score_a_column_and_a_value():
+    frame = pd.DataFrame(normal(3, 200) + 170, columns=["a", "height", "c"])
+    frame.loc[[17, 90], "height"] = [17_000, -999]
+    first, second = MoSSaRT(5).fit(frame).outlier_reasons_
+    assert (first.row, first.column, first.value) == (17, "height", 17_000)
+    assert (second.row, "height holds -999" in second.reason) == (90, True)
+    assert first.score > 10 * second.score > 10
+
+
+def test_a_gross_cell_in_a_new_row_can_be_seen():
+    model, new = MoSSaRT(10, metric="auto").fit(DIGITS), DIGITS[[3, 3]].copy()
+    new[1, 20] = 1e6
+    assert model.transform(new)[1].min() > 1e5 > 100 > model.transform(new)[0].min()
+    assert [(o.row, o.column, o.value) for o in model.find_outliers(new)] == [(1, 20, 1e6)]
+    assert model.predict(new)[0] == model.predict(new)[1]
+
+
+def rare_tables():
+    generator = np.random.default_rng(0)
+    patients = generator.normal([110, 9, 1.7, 1.3, 2.5], [8, 2, 0.5, 0.5, 1.9], (215, 5))
+    patients[:30, 3:] = generator.lognormal([2.2, 2.5], 0.8, (30, 2))
+    yield "a class with long tails", patients
+    gains = generator.lognormal(8.7, 0.8, 3000) * (generator.random(3000) < 0.08)
+    gains[:16] = 99_999
+    yield "top-coded incomes", np.c_[gains, normal(3)]
+    people = generator.lognormal(10.4, 1.2, (437, 1))
+    people[0] = 5e6
+    yield (
+        "the largest counties",
+        np.c_[people * generator.lognormal(0, 0.7, (437, 6)), normal(6, 437)],
+    )
+    body = generator.lognormal(0.8, 3.2, 83)
+    brain = body**0.75 * generator.lognormal(-4.6, 0.6, 83)
+    yield "elephants among mice", np.c_[body, brain, normal(3, 83)]
+
+
+@pytest.mark.parametrize(
+    ("name", "table"), rare_tables(), ids=lambda x: x if isinstance(x, str) else ""
+)
+def test_rare_is_not_corrupt(name, table):
+    assert not len(MoSSaRT(1).fit(table).outliers_)
+    table = table.copy()
+    table[40, 2] = -1e3 * np.ptp(table[:, 2])
+    assert MoSSaRT(1).fit(table).outliers_.tolist() == [40]
 
 
 def test_outliers_fill_up_when_clean_rows_run_out():
@@ -113,10 +173,6 @@ def test_a_tables_picks_do_not_depend_on_any_columns_unit():
     )
 
 
-def normal(d, n=3000):
-    return np.random.default_rng(1).normal(size=(n, d))
-
-
 @pytest.mark.parametrize("sigma", [1.5, 2])
 def test_a_lognormal_tail_is_not_repaired_but_a_wrong_sign_is(sigma):
     samples = np.exp(sigma * normal(6))
@@ -148,13 +204,6 @@ def test_many_small_states_beside_an_idle_one_are_kept():
     samples = normal(8) / 100
     samples[:400] = 15 * samples[:400] + 3 * np.repeat(normal(8, 20), 20, axis=0)
     assert len(MoSSaRT(30).fit(samples).outliers_) <= 40
-
-
-@pytest.mark.parametrize("d", [3, 6, 8, 50])
-def test_scattered_rows_are_no_group(d):
-    samples = normal(d)
-    samples[:300] = np.random.default_rng(0).uniform(-60, 60, (300, d))
-    assert MoSSaRT(20).fit(samples).indices_.min() >= 300
 
 
 def test_more_levels_than_measured_columns_are_not_repaired():

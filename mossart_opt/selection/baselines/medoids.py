@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.random import Generator
 from scipy.linalg import cho_factor, cho_solve
+from sklearn.neighbors import NearestNeighbors
 
 from mossart_opt.problem import Floats, Indices
-from mossart_opt.selection.baselines.selector import Selector, distance_table
-from mossart_opt.selection.neighbours import nearest
-from mossart_opt.selection.swaps import Swaps
+from mossart_opt.selection.baselines.selector import Selector
+from mossart_opt.selection.metrics import Costs, Euclidean
+from mossart_opt.selection.swaps import NearPairs, Swaps
 
 _MOST_ROUNDS = 50
 _NEIGHBOURS = 10
@@ -17,15 +18,15 @@ _STAMINA = 0.99  # the chance that a walk takes one more step
 class KMedoids(Selector):
     """From random picks, swap until no swap lowers the total distance. See `Selector`."""
 
-    _bytes_a_pair = 72
+    _bytes_a_pair = 32
 
     def _pick(self, points: Floats, k: int, generator: Generator) -> Indices:
-        n, costs = len(points), distance_table(points)
-        options = np.broadcast_to(np.arange(n), (n, n))
-        swaps = Swaps(options, costs, np.ones(n), k, 0, float(costs.max()))
-        for _ in range(_MOST_ROUNDS):
-            if np.array_equal(swaps.picks.copy(), swaps.run()):
-                break
+        n, costs = len(points), Costs(Euclidean(), points)
+        pairs = NearPairs.within(costs, np.arange(n), np.full(n, np.inf))
+        if k == 1:
+            return np.array([pairs.distances.sum(axis=1).argmin()])
+        swaps = Swaps(costs, np.ones(n), np.arange(k))
+        swaps.run(pairs, _MOST_ROUNDS)
         return swaps.picks
 
 
@@ -41,7 +42,8 @@ class ManifoldKMeans(Selector):
 
     def _pick(self, points: Floats, k: int, generator: Generator) -> Indices:
         n = len(points)
-        neighbours, distances = nearest(points, points, 1 + min(_NEIGHBOURS, max(2, n // k)))
+        count = min(n, 1 + min(_NEIGHBOURS, max(2, n // k)))
+        distances, neighbours = NearestNeighbors(n_neighbors=count).fit(points).kneighbors(points)
         widths = np.maximum(distances[:, -1:], 1e-12)  # each row's own, so that none is cut off
         graph = np.zeros((n, n))
         np.put_along_axis(graph, neighbours, np.exp(-np.square(distances / widths)), axis=1)

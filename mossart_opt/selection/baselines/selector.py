@@ -13,7 +13,7 @@ from mossart_opt.features.samples import check_samples, host_rows
 from mossart_opt.problem import Floats, Indices, check_count, check_memory
 from mossart_opt.selection.duplicates import merge_duplicates
 from mossart_opt.selection.inputs import check_enough
-from mossart_opt.selection.neighbours import nearest, paired_distances
+from mossart_opt.selection.metrics import Euclidean
 
 
 class Selector(BaseEstimator):
@@ -52,7 +52,7 @@ class Selector(BaseEstimator):
         job = f"{type(self).__name__} on {n:,} rows"
         check_memory(n * (32.0 * d + self._bytes_a_pair * n), job, "Use fewer rows, or MoSSaRT.")
         everyone = np.arange(n)
-        distinct, _ = merge_duplicates(samples, np.zeros(n, np.intp), everyone, everyone[:0])
+        distinct, _ = merge_duplicates([samples], everyone, everyone[:0], everyone[:0])
         check_enough(k, n, len(distinct))
 
         points = host_rows(samples, everyone)
@@ -66,14 +66,14 @@ class Selector(BaseEstimator):
             found = picks[self._pick(points[picks], k, generator)]
             picks = np.append(found, picks[~np.isin(picks, found)])[:k]
 
-        labels = nearest(points, points[picks])[0][:, 0]
-        labels[picks] = np.arange(k)
+        labels, distances = Euclidean().assign(points, points[picks])
+        labels[picks], distances[picks] = np.arange(k), 0
         totals = np.bincount(labels, minlength=k).astype(np.float64)
         order = np.argsort(-totals, kind="stable")
         self.indices_, self.weights_ = picks[order], totals[order]
         self.labels_: Indices = np.argsort(order)[labels]
         self.representatives_, self._picked = samples[self.indices_], points[self.indices_]
-        self.distances_ = self._unit * paired_distances(points, self._picked, self.labels_)
+        self.distances_ = self._unit * distances
         return self
 
     def predict(self, X: Any) -> Indices:
@@ -81,7 +81,7 @@ class Selector(BaseEstimator):
         check_is_fitted(self, "indices_")
         samples = check_samples(self, X, reset=False)
         points = (host_rows(samples, np.arange(samples.shape[0])) - self._center) / self._unit
-        return nearest(points, self._picked)[0][:, 0]
+        return Euclidean().assign(points, self._picked)[0]
 
     def _pick(self, points: Floats, k: int, generator: Generator) -> Indices:
         """Return up to k of more than k distinct points, which are centred and shuffled."""

@@ -1,41 +1,24 @@
-"""The convex step: the rows that reproduce all others, and the paper's way to prune them."""
-
-from dataclasses import dataclass, field
+"""The recipe of Sedghi, Georgopoulos and Atia (2022): solve, then prune the support to k rows."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mossart_opt.features.distances import squared_distances
-from mossart_opt.features.samples import to_host
-from mossart_opt.problem import Array, Floats, Formulation, Indices, Solution
+from mossart_opt.problem import Array, Floats, Formulation, Indices, Solution, as_numpy
+from mossart_opt.selection.metrics import Costs, Euclidean
 from mossart_opt.selection.sampling import spread
 from mossart_opt.solver import solve_path
 
+_LONGEST_SUPPORT = 1024  # the solver's time is cubic in it
 _MOST_TO_PRUNE = 2048
 
 
-@dataclass(frozen=True, eq=False)
-class Shortlist:
-    """A certified solve, with all that is needed to recheck it.
-
-    Attributes
-    ----------
-    rows : (m,) array
-        The rows of X that the problem was posed on.
-    features : (m, r) array
-    solution : Solution
-        Its ``support`` counts within ``rows``.
-    """
-
-    rows: Indices = field(repr=False)
-    features: Array = field(repr=False)
-    solution: Solution
-
-
 def solve_for_support(
-    features: Array, weights: Floats, size: int, formulation: Formulation, tol: float
+    features: Array, weights: Floats, k: int, formulation: Formulation, tol: float
 ) -> Solution:
-    """Walk λ down until the support holds ``size`` rows, or the path ends."""
+    """Walk λ down until the support holds 2k rows, or the path ends."""
     repeats = None if np.ptp(weights) == 0 else weights / weights.mean()
+    size = min(2 * k, _LONGEST_SUPPORT, len(weights))
     return solve_path(
         features, formulation, n_lams=8, max_support=size, sample_weight=repeats, tol=tol
     )[-1]
@@ -46,18 +29,19 @@ def prune(
     weights: Floats,
     k: int,
     kept: Indices,
+    eligible: NDArray[np.bool_],
     support: Indices,
     generator: np.random.Generator,
 ) -> Indices:
-    """Cut the support, largest row first, to k rows by Eq. 4 of Sedghi, Georgopoulos and Atia.
+    """Cut the support, largest row first, to k rows by the paper's Eq. 4.
 
     Of the two closest rows, the one that takes the smaller part in Θ goes, again and again.
     A support of fewer than k rows is topped up with far ones.
     """
-    ranked = np.append(kept, support[~np.isin(support, kept)])[: max(k, _MOST_TO_PRUNE)]
+    ranked = np.append(kept, support[eligible[support]])[: max(k, _MOST_TO_PRUNE)]
     if len(ranked) <= k:
-        return spread(points, weights, ranked, k, generator)
-    block = to_host(points[ranked]).astype(np.float64)
+        return spread(Costs(Euclidean(), points), weights, ranked, k, eligible, generator)
+    block = as_numpy(points[ranked]).astype(np.float64)
     squares = squared_distances(block, block)
     squares[np.triu_indices(len(ranked))] = np.inf  # a row yields only to a larger one
     squares[: len(kept)] = np.inf

@@ -1,42 +1,39 @@
 """``mossart select``: the few rows worth labelling, reading or keeping."""
 
 import math
+import os
 import re
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import typer
 
 from mossart_opt.cli.console import progress, say
-from mossart_opt.cli.options import (
-    OUTPUT,
-    DataPath,
-    Device,
-    Outputs,
-    Problem,
-    Seed,
-    Tol,
-    option,
-)
-from mossart_opt.cli.reading import Reader
-from mossart_opt.cli.roles import Roles, classes_in, find_rows, guess_classes
-from mossart_opt.files import Data, write_table, write_text
-from mossart_opt.files.table import check_table_path
-from mossart_opt.problem import InputError
-from mossart_opt.report import to_html
-from mossart_opt.report.picks import Picks, picks_document
-from mossart_opt.report.picks_tables import assignments_table, picks_table
+from mossart_opt.cli.options import OUTPUT, DataPath, Device, Outputs, Problem, Seed, Tol, option
+from mossart_opt.cli.reading import Reader, announced
+from mossart_opt.cli.roles import Roles, classes_in, files_among, find_rows, guess_classes
+from mossart_opt.files import Data, read_data, write_table, write_text
+from mossart_opt.files.table import check_table_path, delimited_text
+from mossart_opt.problem import LOSSES, InputError
+from mossart_opt.report import count, printable, to_html
+from mossart_opt.report.picks import picks_document, picks_summary
+from mossart_opt.report.picks_tables import Picks, assignments_table, picks_record, picks_table
 
-if TYPE_CHECKING:
-    from mossart_opt.selection import MoSSaRT
-
-_HOW = "Selection"
-_STDOUT = Path("/dev/stdout")
+_HOW, _ROUNDS = "Selection", "The next round"
+_ROWS = "ids with --id-column, else row numbers; or a file of earlier picks. Repeatable."
 _TERMINAL_ROWS = 10
+_DISTANCES = {
+    "auto": "Euclidean",
+    "euclidean": "Euclidean",
+    "cosine": "Euclidean, at length 1",
+    "manhattan": "Manhattan",
+    "jaccard": "Jaccard",
+    "precomputed": "as given",
+}
 
 
 @dataclass(frozen=True)
@@ -48,20 +45,57 @@ class Method:
         option(_HOW, "--quotas", "How --by shares the picks.", case_sensitive=False),
     ] = "proportional"
     metric: Annotated[
-        Literal["euclidean", "cosine"],
-        option(_HOW, "--metric", "Use cosine for embeddings.", case_sensitive=False),
-    ] = "euclidean"
+        Literal["auto", "euclidean", "cosine", "manhattan", "jaccard", "precomputed"],
+        option(
+            _HOW,
+            "--metric",
+            "auto, which is learnt; euclidean, cosine, manhattan, jaccard or precomputed.",
+            "NAME",
+            case_sensitive=False,
+        ),
+    ] = "auto"
     scale: Annotated[
         Literal["auto", "none", "columns"],
-        option(_HOW, "--scale", "Whether to even out the columns' units.", case_sensitive=False),
+        option(_HOW, "--scale", "Whether to even out units and skew.", case_sensitive=False),
     ] = "auto"
     robust: Annotated[
-        bool, option(_HOW, "--robust/--no-robust", "Ignore gross cells, and set outliers aside.")
+        bool, option(_HOW, "--robust/--no-robust", "Ignore gross cells, and set their rows aside.")
     ] = True
     recipe: Annotated[
         Literal["coverage", "paper"],
         option(_HOW, "--recipe", "paper: Fourier features, then pruning.", case_sensitive=False),
     ] = "coverage"
+    order: Annotated[
+        Literal["weight", "coverage"],
+        option(_ROUNDS, "--order", "coverage: stop anywhere in the list.", case_sensitive=False),
+    ] = "weight"
+    max_samples: Annotated[
+        int | None,
+        option(
+            _HOW,
+            "--max-samples",
+            "Past this many rows, pick from and certify a sample.",
+            "N",
+            min=1,
+            show_default="10,000, or 50 for each pick",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class RecipeProblem(Problem):
+    """The convex problem, whose loss depends on the recipe unless it is named."""
+
+    loss: Annotated[
+        str,
+        option(
+            "Problem",
+            "--loss",
+            f"{', '.join(LOSSES)}, or your own: FILE.py:NAME.",
+            "NAME",
+            show_default="squared, or l1 in the paper's recipe",
+        ),
+    ] = ""
 
 
 def select(
@@ -70,13 +104,14 @@ def select(
     roles: Roles,
     method: Method,
     reader: Reader,
-    problem: Problem,
+    problem: RecipeProblem,
     outputs: Outputs,
     keep: Annotated[
         list[str] | None,
-        option(
-            _HOW, "--keep", "Rows to pick in any case: ids with --id-column, else numbers.", "A,B"
-        ),
+        option(_ROUNDS, "--keep", f"Rows to pick, which count towards k: {_ROWS}", "A,B|FILE"),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, option(_ROUNDS, "--exclude", "Rows not to pick, likewise.", "A,B|FILE")
     ] = None,
     output: Annotated[
         Path | None,
@@ -102,60 +137,64 @@ def select(
 
     Example: `mossart select data.csv -k 50 --id-column id --by label -o picks.csv`
     """
-    output, assignments = (_STDOUT if str(file) == "-" else file for file in (output, assignments))
-    _check_tables(output, assignments, outputs)
-    outputs.check(path, *problem.files, also=(output, assignments))
+    keep, exclude, tables = keep or [], exclude or [], [*filter(None, (output, assignments))]
+    _check_tables(tables, outputs)
+    on_disk = tuple(file for file in tables if not _is_stdout(file))
+    outputs.check(path, *problem.files, *files_among(keep + exclude), also=on_disk)
     if method.quotas != "proportional" and not roles.by:
         raise InputError("--quotas shares the picks among classes. Name their column with --by.")
-    formulation = problem.formulation()
-    data = reader.read(path, *(name for name in asdict(roles).values() if name is not None))
-    data = replace(data, image_shape=_parse_shape(image_shape, data)) if image_shape else data
-    roles = roles.spelled(data)
+    loss = problem.loss or ("l1" if method.recipe == "paper" else "squared")
+    formulation = replace(problem, loss=loss).formulation()
+    data, roles = _read(path, reader, roles, image_shape)
     classes = classes_in(data, roles.by) if roles.by else guess_classes(data)
-    weights = data.weights(roles.weights, allow_zero=True) if roles.weights else None
-    kept = find_rows(data, roles.id_column, keep or [])
+    n = len(data.rows)
+    weights = data.weights(roles.weights, allow_zero=True) if roles.weights else np.ones(n)
+    kept = find_rows(data, roles.id_column, "--keep", keep)
+    excluded = find_rows(data, roles.id_column, "--exclude", exclude)
+    for row in data.rows[np.intersect1d(kept, excluded)]:
+        raise InputError(f"Row {row} is in both --keep and --exclude. Take it out of one of them.")
 
-    with progress(f"Picking {k:,} of {len(data.samples):,} rows"):
+    with progress(f"Picking {k:,} of {n:,} rows"):
         from mossart_opt.selection import MoSSaRT
-        from mossart_opt.solver.placement import as_numpy, to_device
 
-        labels = np.array(classes.names, object)[classes.codes] if classes and roles.by else None
         model = MoSSaRT(k, formulation=formulation, tol=tol, random_state=seed, **asdict(method))
-        model.set_params(stratify=labels is not None)
-        model.fit(to_device(data.samples, device), labels, weights, kept)
+        model.set_params(stratify=bool(roles.by))
+        model.fit(_on_device(data, device), classes and classes.codes, weights, kept, excluded)
 
-    picks = Picks(
-        data,
-        indices=model.indices_,
-        represents=np.asarray(model.weights_, float),
-        distances=model.distances_,
-        outliers=model.outliers_,
-        mean_distance=model.coverage_.mean_distance,
-        random_distance=model.coverage_.random_mean_distance,
-        random_spread=model.coverage_.random_spread,
-        embed=lambda samples: as_numpy(model.embed(to_device(samples, device))),
-        id_column=roles.id_column,
-        classes=classes,
-    )
+    picks = Picks(data, model, weights, len(kept), roles.id_column, classes)
     if output:
         _write(output, "the picks", picks_table(picks))
     if assignments:
-        _write(assignments, "every row's representative", assignments_table(picks, model.labels_))
-    facts = _facts(model, roles, len(kept))
-    with redirect_stdout(sys.stderr if _STDOUT in (output, assignments) else sys.stdout):
-        brief = picks_document(picks, facts, _TERMINAL_ROWS if output else max(k, _TERMINAL_ROWS))
-        replace(outputs, report=None).deliver(brief, _record(picks, model))
+        _write(assignments, "every row's representative", assignments_table(picks))
+    facts = _facts(picks, roles, len(excluded))
+    with redirect_stdout(sys.stderr if len(on_disk) < len(tables) else sys.stdout):
+        brief = picks_summary(picks, facts, _TERMINAL_ROWS if output else max(k, _TERMINAL_ROWS))
+        replace(outputs, report=None).deliver(brief, picks_record(picks))
     if outputs.report:
-        facts = {"Data": " ".join(data.describe())} | facts
+        facts = ({"Reading": " ".join(data.notes)} if data.notes else {}) | facts
         write_text(outputs.report, to_html(picks_document(picks, facts)))
         say(f"Wrote the report to {outputs.report}")
 
 
-def _check_tables(output: Path | None, assignments: Path | None, outputs: Outputs) -> None:
-    for file in filter(None, (output, assignments)):
+def _is_stdout(path: Path | None) -> bool:
+    return path in (Path("-"), Path("/dev/stdout"))
+
+
+def _check_tables(tables: list[Path], outputs: Outputs) -> None:
+    for file in tables:
         check_table_path(file)
-    if sum(str(file) in ("-", str(_STDOUT)) for file in (output, assignments, outputs.json)) > 1:
+    if sum(map(_is_stdout, [*tables, outputs.json])) > 1:
         raise InputError("Two outputs would go to standard output. Give one of them a file.")
+
+
+def _read(path: Path, reader: Reader, roles: Roles, image_shape: str | None) -> tuple[Data, Roles]:
+    """Return the data, and the roles as it spells them."""
+    data = read_data(path, **reader.keywords(*roles.names), mixed=True)
+    roles = roles.spelled(data)
+    reasons = roles.reasons()
+    columns = tuple(replace(c, reason=reasons.get(c.name, c.reason)) for c in data.roles)
+    shape = _parse_shape(image_shape, data) if image_shape else data.image_shape
+    return announced(replace(data, roles=columns, image_shape=shape)), roles
 
 
 def _parse_shape(text: str, data: Data) -> tuple[int, ...]:
@@ -170,9 +209,24 @@ def _parse_shape(text: str, data: Data) -> tuple[int, ...]:
     return shape
 
 
+def _on_device(data: Data, device: str) -> Any:
+    from mossart_opt.solver.placement import to_device
+
+    if isinstance(data.features, np.ndarray):
+        return to_device(data.features, device)
+    to_device(np.zeros((1, 1)), device)
+    if device != "cpu":
+        say(f"Warning: only dense numbers run on {device}. This runs on the CPU.", "yellow")
+    return data.features
+
+
 def _write(path: Path, what: str, table: dict[str, list[Any]]) -> None:
-    guarded = write_table(path, table)
-    say(f"Wrote {what} to {path}")
+    if _is_stdout(path):
+        text, guarded = delimited_text(table)
+        _print_table(text)
+    else:
+        guarded = write_table(path, table)
+        say(f"Wrote {what} to {path}")
     if guarded:
         say(
             f"Put an apostrophe before {guarded:,} cells that a spreadsheet would run as formulas. "
@@ -181,42 +235,43 @@ def _write(path: Path, what: str, table: dict[str, list[Any]]) -> None:
         )
 
 
-def _facts(model: "MoSSaRT", roles: Roles, n_kept: int) -> dict[str, object]:
-    gaps = [shortlist.solution.gap for shortlist in model.solutions_]
-    shortlisted = sum(len(shortlist.solution.support) for shortlist in model.solutions_)
-    solved = f"{shortlisted:,} rows by {model.formulation}, to a gap of {max(gaps, default=0):.1e}"
-    scaled = ", with the columns' units evened out" * bool(np.ptp(model.column_scales_))
+def _print_table(text: str) -> None:
+    """Give a pipe the exact bytes, and a terminal text in which control codes are spelled out."""
+    if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+        sys.stdout.write(printable(text))
+        return
+    try:
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`; the files are still to be written
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _facts(picks: Picks, roles: Roles, n_excluded: int) -> dict[str, object]:
+    model, coverage = picks.model, picks.model.coverage_
+    distance, solved = _DISTANCES[model.metric], ""
+    if gaps := [shortlist.solution.gap for shortlist in model.solutions_]:
+        rows = count(sum(len(shortlist.rows) for shortlist in model.solutions_), "row")
+        solved = f"{model.formulation} on {rows}, to a gap of {max(gaps):.1e}"
+    if model.recipe == "paper":
+        distance += ", between Fourier features"
+    elif solved:
+        distance += ", between the rows and between their columns of Θ"
+    if len(set(model.column_scales_)) > 1:
+        distance += "; units are evened out"
+    bound = f"{coverage.lower_bound:,.4g}, a gap of {coverage.gap:.2%}"
+    if coverage.sample_size:
+        bound += f", on a sample of {coverage.sample_size:,} rows (see --max-samples)"
     facts = {
         "Recipe": f"{model.recipe}, seed {model.random_state}",
-        "Distance": f"{model.metric}{scaled}",
-        "Shortlist": solved if gaps else "none was needed",
-        "Classes": roles.by and f"{roles.by}, with {model.quotas} quotas",
+        "Distance": distance,
+        "Convex problem": solved,
+        "Mean distance": f"{coverage.mean_distance:,.4g}",
+        "Lower bound": bound,
+        "Classes": roles.by and f"{' and '.join(roles.by)}, with {model.quotas} quotas",
         "Weights": roles.weights,
-        "Kept rows": n_kept,
+        "Kept rows": picks.n_kept,
+        "Excluded rows": n_excluded,
         "Gross cells ignored": model.n_repaired_cells_,
     }
     return {name: value for name, value in facts.items() if value}
-
-
-def _record(picks: Picks, model: "MoSSaRT") -> dict[str, object]:
-    data = picks.data
-
-    def plain(cell: object) -> object:
-        return cell if cell is None or isinstance(cell, str | int | float) else str(cell)
-
-    rows = data.rows[picks.indices].tolist()
-    cells = {name: values[picks.indices].tolist() for name, values in data.others.items()}
-    return {
-        "data": data.path,
-        "n_samples": len(data.samples),
-        "columns": data.columns,
-        "left_out": data.left_out,
-        "seed": model.random_state,
-        "picks": [
-            {"row": row, "represents": weight, "cells": {n: plain(c[i]) for n, c in cells.items()}}
-            for i, (row, weight) in enumerate(zip(rows, picks.represents, strict=True))
-        ],
-        "outliers": data.rows[picks.outliers],
-        "coverage": model.coverage_,
-        "gaps": [shortlist.solution.gap for shortlist in model.solutions_],
-    }

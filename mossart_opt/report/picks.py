@@ -1,267 +1,216 @@
 """The report of ``mossart select``: one page that shows whether the picks can be trusted."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mossart_opt.files import Data
-from mossart_opt.problem import Floats, Indices
-from mossart_opt.report.document import Document, number, printable
-from mossart_opt.report.maps import frame, plane_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from mossart_opt.files.names import abridged
+from mossart_opt.problem import Indices
+from mossart_opt.report.document import Document, badge, count, number
+from mossart_opt.report.picks_bars import column_bars
+from mossart_opt.report.picks_figures import PAGE_WIDTH, Sheet, draw_overview, shortened
+from mossart_opt.report.picks_tables import Picks
 
 # The most of each that a page shows, so that its size does not grow with the data.
-_DOTS, _TILES, _ROWS, _CLASSES, _OUTLIERS = 5000, 200, 500, 40, 40
-_WIDTH = 9.9  # of the page, in inches
-_GREY, _INK, _RED = "#94a3b8", "#0f172a", "#dc2626"
+_TILES, _PICKS, _CLASSES, _OUTLIERS, _WORST, _CELLS = 200, 500, 40, 40, 10, 60
+_COLUMNS_ON_A_PAGE, _COLUMNS_IN_A_TERMINAL = 30, 5
+#: Our own figures for some rows, under each column's heading.
+_Measures: TypeAlias = Mapping[str, Sequence[object]]
+_MEMBERS = {"nearest": 0.0, "middle": 0.5, "farthest": 1.0}
 
 
-@dataclass(frozen=True, eq=False)
-class Classes:
-    """A column of labels: each sample's position in ``names``."""
-
-    column: str
-    names: list[str]
-    codes: Indices
-
-
-@dataclass(frozen=True, eq=False)
-class Picks:
-    """A selection from a file, as plain data.
-
-    Attributes
-    ----------
-    indices : (k,) array of integers
-        The picked samples, in order.
-    represents : (k,) array
-        The weight of the samples that each stands for.
-    distances : (n,) array
-        From each sample to its representative.
-    outliers : array of integers
-    mean_distance, random_distance, random_spread : float
-        The mean distance to a pick, and its mean and standard deviation under random picks.
-    embed : callable
-        Maps samples to coordinates in the geometry of the selection.
-    """
-
-    data: Data
-    indices: Indices
-    represents: Floats
-    distances: Floats
-    outliers: Indices
-    mean_distance: float
-    random_distance: float
-    random_spread: float
-    embed: Callable[[NDArray[Any]], Floats]
-    id_column: str | None = None
-    classes: Classes | None = None
-
-
-def picks_document(picks: Picks, facts: Mapping[str, object], most: int = _ROWS) -> Document:
-    """Return the page, with at most ``most`` rows in each table."""
-    data, k = picks.data, len(picks.indices)
-    title = f"{k:,} picked from {len(data.samples):,} rows"
-    document = Document(title, f"Representatives of {data.path.name}", None, _summary(picks))
-    document.figure(
-        partial(_draw_overview, picks),
-        "Left: the rows on their two principal axes; a pick's area is the number of rows it stands "
-        "for. Right: the mean distance from a row to its pick, outliers aside, beside random "
-        "picks (± one standard deviation).",
-        (_WIDTH, 4.2),
-    )
-    if data.image_shape:
-        _add_sheet(document.heading("Contact sheet"), data, picks.indices[:_TILES], k)
-    document.heading("How they were picked").facts(facts)
-    if picks.classes:
-        _add_classes(document.heading(f"Classes of {picks.classes.column}"), picks, most)
-
-    document.heading("The picks")
-    _add_rows(document, picks, picks.indices, "Represents", picks.represents, most)
-    document.heading("Outliers")
-    if not len(picks.outliers):
-        return document.text("No row was set aside.")
-    worst = picks.outliers[np.argsort(-picks.distances[picks.outliers], kind="stable")]
-    document.text(f"Set aside as isolated or grossly corrupted: {len(worst):,}, farthest first.")
-    if data.image_shape:
-        _add_sheet(document, data, worst[:_OUTLIERS], len(worst))
-    _add_rows(document, picks, worst, "Distance", picks.distances[worst], min(most, _OUTLIERS))
+def picks_summary(picks: Picks, facts: Mapping[str, object], most: int) -> Document:
+    """Return what a terminal shows, with at most ``most`` rows in each table."""
+    document = _start(picks).heading("How they were picked").facts(facts)
+    _add_roles(document.heading("Columns"), picks)
+    _add_classes(document, picks, most)
+    _add_picks(document.heading("The picks"), picks, most, _COLUMNS_IN_A_TERMINAL)
+    _add_outliers(document.heading("Outliers"), picks, min(most, _OUTLIERS))
     return document
 
 
-def _summary(picks: Picks) -> str:
-    if not picks.random_distance > 0:
-        return "Every row that is not an outlier is a pick, or a copy of one."
-    gain = 1 - picks.mean_distance / picks.random_distance
-    return (
-        f"On average a row is {abs(gain):.0%} {'closer to' if gain >= 0 else 'farther from'} its "
-        f"pick than with random picks: {picks.mean_distance:,.4g} against "
-        f"{picks.random_distance:,.4g}."
+def picks_document(picks: Picks, facts: Mapping[str, object]) -> Document:
+    """Return the page."""
+    document = _start(picks).figure(
+        partial(draw_overview, picks),
+        "Left: rows that are near each other lie near each other, and a pick's area is the number "
+        "of rows that it stands for. An axis on which most rows would crowd together is stretched. "
+        "Right: the picks in the order that adds the most coverage, whatever their class; where "
+        "the curve is flat, more picks add little.",
+        (PAGE_WIDTH, 4.2),
     )
+    if picks.data.image_shape:
+        shown, k = picks.indices[:_TILES], len(picks.indices)
+        some = f"The first {len(shown)} of {k:,} picks" if len(shown) < k else "The picks"
+        _add_sheet(document.heading("Contact sheet"), picks, shown, f"{some}, in order")
+    document.heading("How they were picked").facts(facts)
+    _add_roles(document.heading("Columns"), picks)
+    _add_distributions(document, picks)
+    _add_classes(document, picks, _CLASSES)
+    _add_picks(document.heading("The picks"), picks, _PICKS, _COLUMNS_ON_A_PAGE)
+    _add_members(document.heading("What each pick stands for"), picks)
+    _add_worst(document.heading("The worst-covered rows"), picks)
+    _add_outliers(document.heading("Outliers"), picks, _OUTLIERS)
+    return document
 
 
-def _short(value: object, length: int = 40) -> str:
-    text = printable(" ".join(("" if value is None else str(value)).split()))
-    return text if len(text) <= length else text[: length - 1] + "…"
+def _start(picks: Picks) -> Document:
+    coverage, k = picks.model.coverage_, len(picks.indices)
+    summary = "Every row that is not an outlier is a pick, or a copy of one."
+    if coverage.random_mean_distance > 0:
+        gain, size = coverage.gain, coverage.sample_size
+        scope = f"On a sample of {size:,} rows, no" if size else "No"
+        gap = np.ceil(1000 * coverage.gap - 1e-6) / 1000  # a bound is never rounded down
+        better = f"more than {gap:.1%} closer" if gap > 0 else "closer"
+        summary = (
+            f"On average a row is {abs(gain):.0%} {'closer to' if gain >= 0 else 'farther from'} "
+            f"its pick than with random picks: {coverage.mean_distance:,.4g} against "
+            f"{coverage.random_mean_distance:,.4g}. {scope} {count(k, 'pick')} could be {better}."
+        )
+    title = f"{k:,} picked from {count(len(picks.data.rows), 'row')}"
+    return Document(title, f"Representatives of {picks.data.path.name}", None, summary)
 
 
-def _add_rows(
-    document: Document, picks: Picks, indices: Indices, measure: str, values: Floats, most: int
-) -> None:
-    data, shown = picks.data, indices[:most]
-    first = [picks.id_column, picks.classes and picks.classes.column]
-    names = list(dict.fromkeys(name for name in (*first, *data.others) if name))[:4]
+def _add_roles(document: Document, picks: Picks) -> None:
+    groups = [*picks.data.groups(used=True), *picks.data.groups(used=False)]
     rows = [
-        [
-            number(data.rows[index], "d"),
-            int(value) if value % 1 == 0 and value < 1e15 else value,
-            *(_short(data.others[name][index], 60) for name in names),
-        ]
-        for index, value in zip(shown, values, strict=False)
+        [abridged(names), badge(role, "warn" if role == "left out" else "good"), reason]
+        for (role, reason), names in groups
     ]
-    caption = f"The first {len(shown):,} of {len(indices):,}. " * (len(shown) < len(indices))
-    document.table(["Row", measure, *map(_short, names)], rows, caption + "Rows count from 0.")
+    document.table(["Columns", "Role", "Why"], rows)
 
 
-def _counts(picks: Picks, classes: Classes) -> tuple[Indices, Indices, Indices]:
-    """Return the largest classes, and every class's numbers of rows and of picks."""
-    rows = np.bincount(classes.codes)
-    picked = np.bincount(classes.codes[picks.indices], minlength=len(rows))
-    return np.sort(np.argsort(-rows, kind="stable")[:_CLASSES]), rows, picked
+def _add_distributions(document: Document, picks: Picks) -> None:
+    found, total = column_bars(picks)
+    if found:
+        some = f" These are the first {len(found)} of {total:,} columns." * (len(found) < total)
+        document.heading("Each column, among all rows and among the picks").note(
+            "Picks cover the rows, and need not mirror them. To estimate a share from the picks, "
+            f"weigh each by what it represents. A range includes its lower end.{some}"
+        )
+        document.blocks += found
 
 
 def _add_classes(document: Document, picks: Picks, most: int) -> None:
-    assert picks.classes
-    shown, rows, picked = _counts(picks, picks.classes)
-    shown = shown[:most]
+    if not (classes := picks.classes):
+        return
+    rows = np.bincount(classes.codes)
+    picked = np.bincount(classes.codes[picks.indices], minlength=len(rows))
+    shown = np.sort(np.argsort(-rows, kind="stable")[:most])
     caption = f"{np.count_nonzero(picked):,} of {len(rows):,} classes have a pick."
-    document.table(
+    document.heading(f"Classes of {' and '.join(classes.columns)}").table(
         ["Class", "Rows", "Share of rows", "Picks", "Share of picks"],
         [
             [
-                _short(picks.classes.names[code]) or "(empty)",
+                shortened(classes.names[code]) or "(empty)",
                 *(rows[code], number(rows[code] / rows.sum(), ".1%")),
                 *(picked[code], number(picked[code] / picked.sum(), ".1%")),
             ]
             for code in shown
         ],
-        caption + f" {len(shown)} are shown." * (len(shown) < len(rows)),
+        caption + f" The largest {len(shown)} are shown." * (len(shown) < len(rows)),
     )
 
 
-def _colours(count: int) -> NDArray[Any]:
-    from matplotlib import colormaps
-
-    if count <= 10:
-        return np.asarray(colormaps["tab10"](np.arange(count)))
-    return np.asarray(colormaps["turbo"](np.linspace(0.05, 0.95, count)))
-
-
-def _draw_overview(picks: Picks, figure: "Figure") -> None:
-    layout: Any = [["map", "coverage"], ["map", "classes" if picks.classes else "distances"]]
-    panels = figure.subplot_mosaic(layout, width_ratios=[2, 1], height_ratios=[1, 2.4])
-    _draw_map(picks, panels["map"])
-
-    axes = panels["coverage"]
-    means = [picks.random_distance, picks.mean_distance]
-    axes.barh(["random", "picks"], means, 0.6, color=[_GREY, "C0"])
-    axes.errorbar(means[0], 0, xerr=picks.random_spread, color=_INK, capsize=3, linewidth=1)
-    axes.set_title("Mean distance to a pick")
-    axes.grid(axis="y", visible=False)
-
-    if picks.classes:
-        _draw_classes(picks, picks.classes, panels["classes"])
-    else:
-        panels["distances"].hist(np.delete(picks.distances, picks.outliers), 40, color="C0")
-        panels["distances"].set(title="Rows by distance to their pick")
+def _add_picks(document: Document, picks: Picks, most: int, width: int) -> None:
+    shown, k = picks.indices[:most], len(picks.indices)
+    weights = [int(w) if w % 1 == 0 and w < 1e15 else w for w in picks.model.weights_[:most]]
+    caption = f"The first {len(shown):,} of {k:,}. " * (len(shown) < k) + "Rows count from 0."
+    _add_rows(document, picks, shown, {"Represents": weights}, caption, width)
 
 
-def _draw_map(picks: Picks, axes: "Axes") -> None:
-    samples, classes = picks.data.samples, picks.classes
-    usual = np.delete(np.arange(len(samples)), picks.outliers)
-    dots = np.random.default_rng(0).permutation(usual)[: min(_DOTS, 2**24 // samples.shape[1] + 1)]
-    embedded = picks.embed(samples[dots])
-    project = plane_of(embedded)
-    places, centres = project(embedded), project(picks.embed(samples[picks.indices]))
-    palette = _colours(len(classes.names)) if classes else None
-
-    def colour(indices: Indices, plain: str) -> Any:
-        return palette[classes.codes[indices]] if classes and palette is not None else plain
-
-    size = float(np.clip(12_000 / len(dots), 4, 24))
-    x, y = places.T
-    axes.scatter(x, y, size, colour(dots, _GREY), alpha=0.35, linewidths=0, rasterized=True)
-    areas = picks.represents / picks.represents.mean() * np.clip(4000 / len(centres), 8, 70)
-    axes.scatter(
-        *(*centres.T, np.clip(areas, 8, 400), colour(picks.indices, "C0")),
-        edgecolors=_INK,
-        linewidths=0.8 if len(centres) < 300 else 0.3,
-        rasterized=len(centres) > _ROWS,
+def _add_members(document: Document, picks: Picks) -> None:
+    """Show the nearest, the middle and the farthest of the rows in each pick's cell."""
+    model, others = picks.model, np.setdiff1d(picks.ordinary, picks.indices)
+    others = others[np.argsort(model.distances_[others], kind="stable")]
+    labels, rows, places = model.labels_[others], [], []
+    for slot, pick in enumerate(picks.indices[:_CELLS]):
+        cell = others[labels == slot]
+        ranks = {round(q * (len(cell) - 1)): name for name, q in [*_MEMBERS.items()][::-1]}
+        members = {rank: ranks[rank] for rank in sorted(ranks) if len(cell)}
+        rows.append([pick, *cell[list(members)]])
+        places += [badge("pick", "good"), *members.values()]
+    some = f"The first {len(rows)} picks" if len(rows) < len(picks.indices) else "Each pick"
+    caption = (
+        f"{some}, then the nearest, the middle and the farthest of the rows that it stands for"
     )
-    if len(picks.outliers):
-        # A far outlier sits at the edge, or all else would shrink to a dot.
-        low, high = zip(axes.get_xlim(), axes.get_ylim(), strict=True)
-        strays = np.clip(project(picks.embed(samples[picks.outliers[:_ROWS]])), low, high)
-        axes.scatter(
-            strays[:, 0], strays[:, 1], 18, _RED, marker="x", linewidths=0.9, label="outliers"
-        )
-        axes.legend(loc="upper right", handletextpad=0)
-    frame(axes)
+    if picks.data.image_shape:
+        tiles = np.concatenate([[*row, *[-1] * (5 - len(row))] for row in rows])
+        _add_sheet(document, picks, tiles, caption, picks.indices)
+        return
+    shown = np.concatenate(rows)
+    measures: _Measures = {"": places, "Distance": model.distances_[shown].tolist()}
+    _add_rows(document, picks, shown, measures, f"{caption}.")
 
 
-def _draw_classes(picks: Picks, classes: Classes, axes: "Axes") -> None:
-    shown, rows, picked = _counts(picks, classes)
-    places = np.arange(len(shown))
-    axes.barh(places, 100 * picked[shown] / picked.sum(), 0.7, color=_colours(len(rows))[shown])
-    axes.vlines(100 * rows[shown] / rows.sum(), places - 0.45, places + 0.45, _INK)
-    labels = [_short(classes.names[code], 14) or "(empty)" for code in shown]
-    every = math.ceil(len(shown) / 14)
-    axes.set_yticks(places[::every], labels[::every])
-    axes.set(title="% of picks (bar) and of rows (line)", ylim=(len(shown) - 0.4, -0.6))
-    axes.grid(axis="y", visible=False)
+def _add_worst(document: Document, picks: Picks) -> None:
+    model, rows = picks.model, picks.ordinary
+    worst = rows[np.argsort(-model.distances_[rows], kind="stable")[:_WORST]]
+    if not len(worst := worst[model.distances_[worst] > 0]):
+        document.text("Every row is a pick, or a copy of one.")
+        return
+    chosen = picks.indices[model.labels_[worst]]
+    if picks.data.image_shape:
+        pairs = np.column_stack([worst, chosen]).ravel()
+        _add_sheet(document, picks, pairs, "Each row, then its pick", picks.indices)
+    measures: _Measures = {
+        "Distance": model.distances_[worst].tolist(),
+        "Its pick": [number(row, "d") for row in picks.data.rows[chosen]],
+    }
+    caption = "The rows farthest from their pick, outliers aside. To pick one, pass it to --keep."
+    _add_rows(document, picks, worst, measures, caption)
 
 
-def _add_sheet(document: Document, data: Data, indices: Indices, total: int) -> None:
-    assert data.image_shape
-    height, width = _image(data, indices[0]).shape[:2]
-    across = 12 if total <= 36 else 20
-    aspect = float(np.clip(height / width, 0.3, 2))
-    size = (_WIDTH, math.ceil(len(indices) / across) * (_WIDTH / across * aspect + 0.17) + 0.1)
-    some = f"The first {len(indices)} of {total:,}, in" if len(indices) < total else "In"
-    caption = f"{some} order, each above its row number."
-    document.figure(partial(_draw_sheet, data, indices, across, aspect), caption, size)
+def _add_outliers(document: Document, picks: Picks, most: int) -> None:
+    outliers = sorted(picks.outliers(), key=lambda outlier: -outlier.score)
+    if not outliers:
+        document.text("No row was set aside.")
+        return
+    shown, total = outliers[:most], len(outliers)
+    rows = np.array([outlier.row for outlier in shown])
+    document.text(f"Set aside, and so not picked: {count(total, 'row')}.")
+    if picks.data.image_shape:
+        _add_sheet(document, picks, rows, "The worst first")
+    scores = [outlier.score if outlier.column is not None else None for outlier in shown]
+    caption = f"The worst {len(shown)} of {total:,}; --json has all. " * (len(shown) < total)
+    caption += "A score says how many times farther out a cell is than a credible one."
+    measures: _Measures = {"Score": scores, "Why": [outlier.reason for outlier in shown]}
+    _add_rows(document, picks, rows, measures, caption, width=0)
 
 
-def _image(data: Data, index: int) -> Floats:
-    """Return a sample as (h, w) or (h, w, 3) in [0, 1], with at most about 128 pixels a side."""
-    assert data.image_shape
-    image = data.samples[index].reshape(data.image_shape).astype(float)
-    if image.ndim == 3:
-        image = image if image.shape[2] in (1, 3, 4) else np.moveaxis(image, 0, 2)
-        image = image[..., 0] if image.shape[2] == 1 else image[..., :3]
-    step = math.ceil(max(image.shape) / 128)
-    image = image[::step, ::step] - image.min()
-    return np.asarray(image / (image.max() or 1))
+def _add_rows(
+    document: Document,
+    picks: Picks,
+    indices: Indices,
+    measures: _Measures,
+    caption: str,
+    width: int = _COLUMNS_ON_A_PAGE,
+) -> None:
+    """Add a table of samples: our figures, then their id, class and other cells to ``width``."""
+    data, cells = picks.data, picks.data.records(indices)
+    if data.table is None and isinstance(data.samples, np.ndarray) and len(data.columns) <= width:
+        cells |= dict(zip(data.columns, data.samples[indices].T.tolist(), strict=True))
+    first = [*filter(None, [picks.id_column]), *(picks.classes.columns if picks.classes else ())]
+    wide = len(cells) > 2 * _COLUMNS_ON_A_PAGE  # of many numbers, a few say nothing
+    rest = [name for name in (*data.left_out, *(data.others if wide else cells)) if name in cells]
+    names = list(dict.fromkeys([*first, *rest]))[: max(width, len(first))]
+    rows = [
+        [
+            number(data.rows[index], "d"),
+            *(values[place] for values in measures.values()),
+            *(shortened(cells[name][place], 60) for name in names),
+        ]
+        for place, index in enumerate(indices)
+    ]
+    document.table(["Row", *measures, *map(shortened, names)], rows, caption)
 
 
-def _draw_sheet(data: Data, indices: Indices, across: int, aspect: float, figure: "Figure") -> None:
-    axes, pitch = figure.subplots(), aspect + 0.17 * across / _WIDTH
-    for position, index in enumerate(indices):
-        top, left = position // across * pitch, position % across
-        extent = (left + 0.04, left + 0.96, top + 0.92 * aspect, top)
-        axes.imshow(
-            _image(data, index), "gray", vmin=0, vmax=1, extent=extent, interpolation="nearest"
-        )
-        label = str(data.rows[index])
-        axes.text(
-            left + 0.5, top + 0.96 * aspect, label, ha="center", va="top", size=7, c="#475569"
-        )
-    axes.set(xlim=(0, across), ylim=(math.ceil(len(indices) / across) * pitch, 0))
-    axes.set_axis_off()
+def _add_sheet(
+    document: Document, picks: Picks, indices: Indices, caption: str, framed: Indices | None = None
+) -> None:
+    across = 12 if len(indices) <= 36 and framed is None else 20
+    sheet = Sheet(picks.data, indices, across, indices[:0] if framed is None else framed)
+    frames = "" if framed is None else " Picks are framed."
+    document.figure(sheet.draw, f"{caption}, each above its row number.{frames}", sheet.size)

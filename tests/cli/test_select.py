@@ -5,9 +5,11 @@ import csv
 import io
 import json
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mossart_opt import Formulation, MoSSaRT
@@ -70,6 +72,8 @@ def test_picks_come_back_as_typed(capsys):
             "--recipe paper --loss squared",
             {"recipe": "paper", "formulation": Formulation("squared")},
         ),
+        ("--metric manhattan --order coverage", {"metric": "manhattan", "order": "coverage"}),
+        ("--max-samples 20", {"max_samples": 20}),
         ("--by kind --quotas equal", {"stratify": True, "quotas": "equal"}),
     ],
 )
@@ -96,6 +100,70 @@ def test_rows_keep_their_numbers_when_some_are_dropped():
     everyone = table("all.csv")
     assert rows_of(everyone) == list(range(2, 60))
     assert [BLOB[int(row["representative"])] for row in everyone] == BLOB[2:].tolist()
+
+
+def test_a_mixed_table_gives_the_estimators_picks_at_pandas_positions():
+    days = pd.date_range("2024-01-01", periods=60)[RNG.permutation(60)]
+    save(
+        kind=np.array(["x", "y", "z"])[BLOB],
+        day=days.date,
+        paid=WEIGHTS > 1,
+        a=["", *POINTS[1:, 0]],
+    )
+    lines = Path("data.csv").read_text().splitlines()
+    Path("data.csv").write_text("\n".join([*lines[:3], ",,,,,,", "", *lines[3:]]))
+    picks, frame = select("-k 7 --json out.json"), pd.read_csv("data.csv", dtype={"ID": str})
+    assert frame["ID"].iloc[rows_of(picks)].tolist() == [pick["ID"] for pick in picks]
+    assert set(rows_of(picks)) == set(MoSSaRT(7).fit(frame).indices_)
+    record = json.loads(Path("out.json").read_text())
+    assert record["columns"] == ["a", "b", "c", "kind", "day", "paid"]
+    assert record["roles"][0] == {"name": "ID", "role": "left out", "reason": "named like an id"}
+    assert 0 < record["coverage"]["lower_bound"] <= record["coverage"]["mean_distance"]
+
+
+@pytest.mark.parametrize("by", ["--by kind --by paid", "--by KIND,paid"])
+def test_classes_within_classes(by):
+    save(paid=np.arange(60) % 2)
+    picks = select(f"-k 6 {by}")
+    assert len({(pick["kind"], pick["paid"]) for pick in picks}) == 6
+
+
+@pytest.mark.parametrize("name", ["first.csv", "first.tsv", "first.parquet"])
+def test_the_next_round_keeps_or_excludes_earlier_picks(name):
+    first = rows_of(select("-k 4"))
+    assert run(["select", "data.csv", "-k", "4", "-o", name]) == 0
+    second = rows_of(select(f"-k 7 --keep {name}"))
+    assert (second[:4], len(set(second))) == (first, 7)
+    assert not set(rows_of(select(f"-k 7 --exclude {name} --exclude 0,1"))) & {*first, 0, 1}
+    assert run(["select", "data.csv", "-k", "7", "--keep", name, "-o", name]) == 2
+
+
+def test_earlier_picks_may_be_edited_but_need_ids_if_the_data_moved(capsys):
+    save(ID=[f"={row}" for row in range(60)])
+    first = select("-k 4")
+    edited = pd.read_csv("picks.csv").assign(kind="relabelled", checked=True)
+    edited.to_csv("first.csv", index=False, sep=";", decimal=",")
+    assert rows_of(select("-k 5 --keep first.csv"))[:4] == rows_of(first)
+    pd.read_csv("data.csv")[::-1].to_csv("data.csv", index=False)
+    assert run(["select", "data.csv", "-k", "5", "--keep", "first.csv"]) == 2
+    assert "pass --id-column" in capsys.readouterr().err
+    second = select("-k 5 --keep first.csv --id-column ID")
+    assert [pick["ID"] for pick in second[:4]] == [pick["ID"] for pick in first]
+
+
+def test_a_terminal_gets_text_and_a_pipe_the_exact_cells(capsys, monkeypatch):
+    save(ID=[f"\x1b[2J{row}" for row in range(60)])
+    before = set(Path().iterdir())
+    assert run(["select", "data.csv", "-k", "2", "-o", "-"]) == 0
+    (header, *rows), err = (text.splitlines() for text in capsys.readouterr())
+    assert (header, len(rows)) == ("row,represents,ID,a,b,c,kind", 2)
+    assert "\x1b[2J" in rows[0]
+    assert "\x1b[2J" not in "".join(err)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run(["select", "data.csv", "-k", "2", "-o", "-"]) == 0
+    out = capsys.readouterr().out
+    assert ("\x1b" in out, r"\x1b[2J" in out) == (False, True)
+    assert set(Path().iterdir()) == before
 
 
 def test_labels_that_only_look_alike(capsys):
@@ -133,12 +201,14 @@ def test_the_report_of_images_shows_picks_classes_and_outliers():
     record = json.loads(Path("out.json").read_text())
     assert 17 in record["outliers"]
     page = Path("out.html").read_text(encoding="utf-8")
-    _, sheet, outliers = (
+    _, sheet, members, worst, outliers = (
         re.findall(r">(\d+)</text>", base64.b64decode(image).decode())
         for image in re.findall('base64,([^"]+)"', page)
     )
     assert sheet == [str(pick["row"]) for pick in record["picks"]]
     assert outliers[0] == "17"
+    assert set(sheet) < set(members)
+    assert set(worst[1::2]) <= set(sheet)
     assert "3 of 3 classes have a pick" in page
     assert f"against {record['coverage']['random_mean_distance']:,.4g}" in page
 
@@ -160,6 +230,9 @@ def test_the_smallest_inputs_have_a_report(text):
         ("-k 3 --id-column ID --keep 21", "no rows have ID '21'"),
         ("-k 3 --id-column kind --keep 0", "40 rows have kind '0'"),
         ("-k 3 --weights a", "a weight is a number"),
+        ("-k 3 --keep 4 --exclude 4,5", "Row 4 is in both"),
+        ("-k 3 --keep absent.csv", "absent.csv does not exist"),
+        ("-k 3 --keep data.csv", "no column 'row'"),
         ("-k 3 --quotas equal", "--by"),
         ("-k 3 --image-shape 8x8", "64 values, but a row has 3"),
         ("-k 3 --device tpu", "Unknown device"),

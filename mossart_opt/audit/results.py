@@ -115,7 +115,7 @@ class Record:
 
     ``gap`` is the candidate's relative distance from the best checked lower bound, or for a
     failure from the witness. It is None where there is no feasible answer or no bound.
-    ``checks`` names those that it failed.
+    ``checks`` names those that it failed, and ``instance`` is kept only if there are any.
     """
 
     family: str
@@ -124,6 +124,7 @@ class Record:
     gap: float | None
     traits: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
+    instance: Instance | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

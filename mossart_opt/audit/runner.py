@@ -14,7 +14,7 @@ from mossart_opt.audit.failures.counterexamples import (
 )
 from mossart_opt.audit.failures.known import Known
 from mossart_opt.audit.instances.files import read_instances
-from mossart_opt.audit.instances.traits import SUITE
+from mossart_opt.audit.instances.traits import EXTREME, SUITE
 from mossart_opt.audit.jobs import Jobs
 from mossart_opt.audit.judging.checks import When, checks_of
 from mossart_opt.audit.judging.trial import Setup
@@ -81,7 +81,8 @@ def audit(
     checks, skip : collections of str
         The checks to run, by default all, and those to leave out. See `check_names`.
     families : collection of str, optional
-        The only traits that instances may have.
+        The only traits that instances may have. "ordinary" stands for all but those of extreme
+        scale or conditioning.
     weighted : bool
         Whether a formulation's solver is also given ``sample_weight``.
     large : int
@@ -127,6 +128,12 @@ def audit(
     if not chosen:
         raise InputError(f"No check is left to run. Choose from {', '.join(names)}.")
     every = model.generator.traits(accepted.suite) if model.generator else list(model.families)
+    if (
+        families is not None
+        and "ordinary" not in every
+        and "ordinary" in (families := [families] if isinstance(families, str) else families)
+    ):
+        families = [name for name in every if name in families or name not in EXTREME]
     if not (families := _choose("family", families, every)):
         raise InputError(f"No family is left to try. Choose from {', '.join(every)}.")
     counts = check_count("examples", examples), check_count("seed", seed, 0)

@@ -213,7 +213,15 @@ class Session:
         instance, verdict = task.instance, worst_of(verdicts)
         failed = tuple(name for name, finding in outcome.findings if fails(finding))
         self.records.append(
-            Record(instance.family, instance.shape, verdict, outcome.gap, instance.traits, failed)
+            Record(
+                instance.family,
+                instance.shape,
+                verdict,
+                outcome.gap,
+                instance.traits,
+                failed,
+                instance if failed else None,
+            )
         )
         self._hidden += [outcome.hidden] if outcome.hidden else []
         self._refused = trial.refused | self._refused

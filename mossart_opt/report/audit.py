@@ -169,7 +169,9 @@ def add_failures(
 
 def audit_record(report: Report) -> dict[str, Any]:
     """Return the audit for programs: pass it to `to_json`."""
-    return {"verdict": report.verdict, "summary": summarise(report), **vars(report)}
+    records = [{k: v for k, v in vars(one).items() if k != "instance"} for one in report.records]
+    head = {"verdict": report.verdict, "summary": summarise(report)}
+    return head | vars(report) | {"records": records}
 
 
 def _about(check: CheckResult) -> str:

@@ -46,8 +46,10 @@ def race_document(race: Race) -> Document:
     if any(one.is_command for one in race.entrants):
         columns["Start-up, ms"] = [number(1e3 * one.startup, ".3g") for one in race.entrants]
     caption = (
-        f"Only right answers count. Intervals are at {CONFIDENCE:.0%}, and leave out start-up."
-        + " Ratios are on the larger half of the sizes." * (len(names) > 1 and bool(race.axis))
+        f"Only right answers count. Intervals are at {CONFIDENCE:.0%}, and leave out start-up. "
+        "A function's memory is what Python and NumPy allocate."
+        + " Ratios are on the larger half of the sizes."
+        * (len(names) > 1 and bool(race.axis))
     )
     document.table(list(columns), zip(*columns.values(), strict=True), caption)
     for entrant in race.entrants:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import cvxpy as cp
@@ -20,6 +20,9 @@ from mossart_opt.reference.proof.scaling import Units
 NEGLIGIBLE = 1e-6
 #: The shares of the objective that are given up for a step into the cones, tried in turn.
 _STEPS_INSIDE = (1e-8, 0.0, 1e-6)
+#: The most by which a float64 point may miss an equation: as a share of its terms there, and of the
+#: terms that the data suggest.
+_ROUNDING, _FAR_OFF = 1e-13, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +149,11 @@ class Prover:
         """Whether everything that is claimed rests on exact arithmetic."""
         return self._shift_proved and all(bound.basis == "exact" for bound in self._used())
 
+    @property
+    def well_posed(self) -> bool:
+        """Whether nothing rests on float64 for want of an exact point."""
+        return all(bound.basis != "ill-posed" for bound in self._used())
+
     def steps(self, aim: float) -> Iterator[None]:
         """Improve the bounds until their gap is below ``aim``, and pause after each try."""
         for _ in self._tries(self.program, aim):
@@ -237,16 +245,43 @@ class Prover:
     def _try(self, finder: Finder, found: Approximation, inward: float) -> None:
         with np.errstate(all="ignore"):
             bounds = finder(self.program, found, inward)
-        lenient = self.lenient and finder in (certificates.lower_bound, certificates.upper_bound)
-        for bound in bounds:
-            if math.isfinite(bound.value) and (lenient or bound.basis != "ill-posed"):
-                self._found.setdefault(finder, []).append(bound)
+        self._found.setdefault(finder, []).extend(filter(partial(self._counts, finder), bounds))
+
+    def _counts(self, finder: Finder, bound: Bound) -> bool:
+        """Return whether a bound is exact, or may stand in for an exact one."""
+        if not math.isfinite(bound.value):
+            return False
+        if bound.basis == "exact":
+            return True
+        if finder not in (certificates.lower_bound, certificates.upper_bound):
+            return bound.basis == "too large" and bound.relative_miss <= _ROUNDING
+        # A point that has run far off meets its equations closely, but only on its own scale.
+        A, units = abs(self.program.A), self.units
+        if finder is certificates.upper_bound:
+            # A small miss can gain much, and this point may convict a solver.
+            scale, close = (
+                A @ units.variables + abs(self.program.b),
+                bound.relative_miss <= _ROUNDING,
+            )
+        else:
+            scale = A.T @ (units.objective / units.rows) + abs(self.program.P) @ units.variables
+            scale, close = scale + abs(self.program.c), True
+        allowed = self.lenient or bound.basis == "too large"
+        return allowed and close and bool(np.all(bound.misses <= _FAR_OFF * scale))
 
     def _best(self, finder: Finder) -> Bound | None:
         def rank(bound: Bound) -> float:  # an exact bound is worth a little of its value
             return bound.value + (bound.basis != "exact") * 1e-6 * abs(bound.value)
 
-        return min(self._found.get(finder, ()), key=rank, default=None)
+        bounds = self._found.get(finder, [])
+        exact = [
+            b.value for b in self._found.get(certificates.upper_bound, []) if b.basis == "exact"
+        ]
+        if exact and finder is certificates.upper_bound:
+            bounds = [bound for bound in bounds if bound.basis != "ill-posed"]
+        elif exact and finder is certificates.lower_bound:  # a feasible point refutes any above it
+            bounds = [bound for bound in bounds if -bound.value <= min(exact)]
+        return min(bounds, key=rank, default=None)
 
     def _negative(self, finder: Finder) -> bool:
         return (best := self._best(finder)) is not None and best.value < 0

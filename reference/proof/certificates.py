@@ -41,11 +41,15 @@ class Bound:
     basis : {"exact", "too large", "ill-posed"}
         Unless it is "exact", the point meets its equations only in float64, and the value includes
         a charge for that. The basis then says why no exact point was found.
+    misses, relative_miss : array, float
+        By how much it misses each equation, and the worst of those as a share of its terms.
     """
 
     value: float
     point: Floats
     basis: Literal["exact", "too large", "ill-posed"]
+    misses: Floats | float = 0.0
+    relative_miss: float = 0.0
 
 
 Finder: TypeAlias = Callable[[ConicProgram, Approximation, float], list[Bound]]
@@ -142,7 +146,12 @@ def _bound(
         missed = abs(system.residual(point)) + _EPSILON * terms
         parts = np.r_[point[:n] * (P @ point[:n]) / 2, gains * point, offset]
         charge = REACH * (missed @ prices + _EPSILON * abs(parts).sum())
-        return Bound(float(parts.sum() + charge), point, "ill-posed")
+        # Terms that should be 0 are measured against the typical ones.
+        least = 1e-3 * abs(system.matrix)[:, : len(system.free)] @ system.free
+        worst = float(
+            np.max(np.divide(missed, terms + least, where=missed > 0, out=0 * missed), initial=0)
+        )
+        return Bound(float(parts.sum() + charge), point, "ill-posed", missed, worst)
 
     def best_in_float64() -> list[Bound]:
         points = [start] * system.inside(start) + ([repaired.point] if repaired else [])

@@ -82,9 +82,9 @@ def repair(system: System, point: Floats, vanishing: Mask) -> Repaired | None:
     ``vanishing`` marks the rows of the cones in which that is plausible.
     """
     places = [system.offset + batch.rows for batch in system.cones]
-    if not system.inside(point):
-        return None
     for step in range(_STEPS):
+        if not system.inside(point):  # on the boundary, rounding can take even a short step out
+            return None
         live = [rows[point[rows].any(axis=1)] for rows in places]
         parts = [
             (rows, batch.directions(point[rows]))

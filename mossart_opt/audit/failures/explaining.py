@@ -11,7 +11,7 @@ from mossart_opt.audit.failures.hints import find_hint
 from mossart_opt.audit.failures.shrinking import complexity, shrink
 from mossart_opt.audit.instances.drawing import as_data, digest, draw, explore
 from mossart_opt.audit.instances.generator import SHORT, Plan
-from mossart_opt.audit.instances.traits import FORMS, TRAITS, Stage
+from mossart_opt.audit.instances.traits import EXTREME, FORMS, TRAITS, Stage
 from mossart_opt.audit.judging.checks import fails, soundness
 from mossart_opt.audit.judging.trial import Finding, Setup, Trial
 from mossart_opt.audit.results import Data, Failure, Instance, Point
@@ -45,9 +45,8 @@ def most_telling(cases: Sequence[Case]) -> Case:
 
     def rank(case: Case) -> tuple[object, ...]:
         trial = case.trial
-        groups = {group for name in trial.instance.traits for group in TRAITS[name].groups.split()}
         near_zero = trial.feasible and trial.magnitude(trial.objective) > abs(trial.objective)
-        exotic = near_zero or not groups.isdisjoint({"scale", "conditioning"})
+        exotic = near_zero or not EXTREME.isdisjoint(trial.instance.traits)
         return exotic, case.plan is None, complexity(trial.instance.data)[0]
 
     return min(cases, key=rank)

@@ -325,6 +325,14 @@ TRAITS = {
     "sparse-matrix": Trait("SciPy sparse input", _FORM, groups="layout memory", columns=True),
 }
 FORMS = frozenset(name for name, trait in TRAITS.items() if trait.stage == Stage.FORM)
+#: The traits that strain float64, or any absolute tolerance. The family "ordinary" means all others.
+EXTREME = frozenset(
+    name
+    for name, trait in TRAITS.items()
+    if trait.stage < Stage.SPECIAL
+    and trait.groups.split()[-1:] in (["scale"], [_HARD])
+    and "dtype" not in trait.groups
+)
 
 
 def compatible(name: str, others: list[str] | tuple[str, ...]) -> bool:

@@ -54,6 +54,8 @@ def _if_owed(trial: Trial, finding: Finding | None) -> Finding | None:
         return finding
     if trial.excused:
         return None
+    if trial.claim not in (None, "optimal"):
+        finding = replace(finding, message=f"{finding.message} Its status is {trial.status}.")
     orderly = trial.error is None or isinstance(trial.error, CandidateRaisedError)
     if (
         orderly
@@ -164,9 +166,7 @@ def judge_status(trial: Trial) -> Finding | None:
     if trial.claim != "optimal":
         return judge_denial(trial)
     if (finding := soundness(trial)) and fails(finding):
-        return replace(
-            finding, message=f'It says "{trial.reply["status"]!s:.60}". {finding.message}'
-        )
+        return replace(finding, message=f"It says {trial.status}. {finding.message}")
     return finding
 
 

@@ -23,9 +23,9 @@ def _fail(message: str, witnessed: bool = False) -> Finding:
 
 def judge_denial(trial: Trial) -> Finding:
     """Judge a status that says there is no optimum, and any certificate that comes with it."""
-    judge, claim, said = trial.judge, trial.claim, f'It says "{trial.reply["status"]!s:.60}"'
-    outcome = judge.outcome
-    if outcome == "unknown":
+    judge, claim, said = trial.judge, trial.claim, f"It says {trial.status}"
+    found = judge.evidence(lambda found: found.outcome != "unknown" and found.well_posed)
+    if (outcome := found.outcome) == "unknown" or not found.well_posed:
         return Finding(
             Verdict.INCONCLUSIVE, f"{said}, which the judge can neither prove nor refute."
         )

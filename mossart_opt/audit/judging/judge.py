@@ -36,6 +36,8 @@ class Evidence:
     upper: float = math.inf
     witness: Callable[[float], Point | None] = field(default=lambda below: None, repr=False)
     rigorous: bool = True
+    #: False if a bound is in float64 because the data are within rounding of another answer.
+    well_posed: bool = True
 
     @property
     def outcome(self) -> Literal["solvable", "infeasible", "unbounded", "unknown"]:
@@ -90,9 +92,10 @@ class Judge:
         """Return what is proved, once that is ``enough`` or no more can be."""
         found, improvements = self._progress
         while not enough(found[-1]) and (new := next(improvements, None)):
-            old = found[-1]
-            best = new if new.upper <= old.upper else old
-            found.append(replace(best, lower=max(old.lower, new.lower), rigorous=new.rigorous))
+            if (old := found[-1]).rigorous and new.rigorous:
+                best = new if new.upper <= old.upper else old
+                new = replace(best, lower=max(old.lower, new.lower))
+            found.append(new)
         return found[-1]
 
     @property
@@ -165,4 +168,4 @@ class Judge:
 
         yield Evidence(prover.lower)
         for _ in prover.steps(_AIM):
-            yield Evidence(prover.lower, prover.upper, witness, prover.rigorous)
+            yield Evidence(prover.lower, prover.upper, witness, prover.rigorous, prover.well_posed)

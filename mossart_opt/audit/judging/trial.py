@@ -142,12 +142,19 @@ class Trial:
                 if self.refused:
                     self.forms = ()
                     return plain
+            elif plain.kind != error.kind:  # the form hid another failure
+                self.forms, error = (), plain
         infinite = any(np.isinf(value).any() for value in self.instance.data.values())
         if infinite and re.search(
             r"\binf(s|inity|inite)?\b|finite|1e999", error.words, re.IGNORECASE
         ):
             self.refused[TRAITS["infinite-bounds"].words] = str(error)
         return error
+
+    @property
+    def status(self) -> str:
+        """The reply's status, in quotes."""
+        return f'"{self.reply["status"]!s:.60}"'
 
     @cached_property
     def excused(self) -> bool:
@@ -292,7 +299,8 @@ class Trial:
         """Fail a feasible answer on a witness, or pass it on a bound."""
         objective, bound = self.objective, evidence.lower
         if evidence.outcome == "unbounded":
-            return Finding(Verdict.FAIL, "It returns a point, but the problem is unbounded.", True)
+            message = "It returns a point, but the problem is unbounded."
+            return Finding(Verdict.FAIL, message, True, cause="unbounded")
         if not math.isfinite(objective):
             return Finding(Verdict.FAIL, "The objective of its point is not finite.", True)
         if self.exceeds(objective, evidence.upper):
@@ -306,7 +314,7 @@ class Trial:
         if self.exceeds(objective, bound):
             doubt = "The judge proved neither a better point nor a close bound."
         elif self.exceeds(bound, objective):
-            doubt = "It beats the bound, by a violation that is below the feasibility tolerance."
+            doubt = "It beats the bound, by a slight violation or on data that are ill-posed."
         elif self.exceeds(objective + self.judge.repair_cost(self.point), bound):
             doubt = "The data are close to a lower rank, so its slight infeasibility may matter."
         elif self.exceeds(objective + self._noise(self.point, _DOUBLE, 1), bound):

@@ -109,6 +109,9 @@ def approximate(program: ConicProgram, units: Units) -> Approximation | None:
         )
         start += batch.rows.size
     slacks = np.column_stack([s, inward_s])
-    s, inward_s = splu(sparse.csc_array(back.T)).solve(slacks).T if m else slacks.T
+    try:
+        s, inward_s = splu(sparse.csc_array(back.T)).solve(slacks).T if m else slacks.T
+    except RuntimeError:  # a unit has left the range of float64
+        return None
     y, inward_y = units.objective * (back @ np.column_stack([y, inward_y])).T
     return Approximation(claim, units, x * units.variables, s, y, inward_s, inward_y, small_s)

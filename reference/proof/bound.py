@@ -13,11 +13,14 @@ from mossart_opt.problem import InputError, check_positive
 from mossart_opt.reference.proof import certificates
 from mossart_opt.reference.proof.approximation import Approximation, approximations
 from mossart_opt.reference.proof.certificates import REACH, Bound, Finder
+from mossart_opt.reference.proof.fidelity import Restated, contradicts
 from mossart_opt.reference.proof.program import ConicProgram, check_problem, conic_form
 from mossart_opt.reference.proof.scaling import Units
 
-#: An optimum counts as 0 below this share of the objective's typical size.
-NEGLIGIBLE = 1e-6
+#: Bounds on either side of 0 are measured against this share of the terms that cancel in them.
+_CANCELLED = 1e-6
+#: Where those terms vanish too, against this share of the size that the data suggest.
+_VANISHED = 1e-16
 #: The shares of the objective that are given up for a step into the cones, tried in turn.
 _STEPS_INSIDE = (1e-8, 0.0, 1e-6)
 #: The most by which a float64 point may miss an equation: as a share of its terms there, and of the
@@ -37,8 +40,8 @@ class Proof:
         A side on which nothing is proved is infinite. As in CVXPY, the optimum of an infeasible
         minimisation is +∞, and that of an unbounded one is −∞.
     gap : float
-        ``upper − lower`` as a share of the optimum, or of a millionth of the objective's typical
-        size if that is more.
+        ``upper − lower`` as a share of the optimum. If 0 lies between them, it may instead be a
+        share of a millionth of the terms that cancel in the objective.
     rigorous : bool
         False if a bound or the status rests on float64 arithmetic. ``notes`` then says why.
     notes : tuple of str
@@ -107,10 +110,14 @@ class Prover:
         self.problem, self.lenient = check_problem(problem), lenient
         self.sign = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
         with np.errstate(all="ignore"):
-            self.program, self.shift, self._shift_proved = conic_form(problem).convexified()
+            self._restated = Restated(problem)
+            compiled = conic_form(check_problem(self._restated.problem))
+            self.program, self.shift, self._shift_proved = compiled.convexified()
             self.units = Units.of_data(self.program)
         self._found: dict[Finder, list[Bound]] = {}
         self._sought_feasible = False
+        #: The size of the objective's terms, and of the constraints' times their multipliers.
+        self.terms = 0.0
 
     @property
     def upper(self) -> float:
@@ -124,7 +131,8 @@ class Prover:
         if self.infeasible or math.isinf(self.shift):
             return math.inf if self.infeasible else -math.inf
         best = self._best(certificates.lower_bound)
-        return max(-best.value if best else -math.inf, self._floor)
+        floor = self._floor if self._floor <= self.upper else -math.inf
+        return max(-best.value - self._cost_of_shift(best) if best else -math.inf, floor)
 
     @property
     def infeasible(self) -> bool:
@@ -142,12 +150,12 @@ class Prover:
         lower, upper = self.lower, self.upper
         if not math.isfinite(upper - lower):
             return 0.0 if lower == upper else math.inf
-        return (upper - lower) / max(abs(lower), abs(upper), NEGLIGIBLE * self.units.objective)
+        return (upper - lower) / self._size(max(abs(lower), abs(upper)))
 
     @property
     def rigorous(self) -> bool:
         """Whether everything that is claimed rests on exact arithmetic."""
-        return self._shift_proved and all(bound.basis == "exact" for bound in self._used())
+        return not any(self._caveats())
 
     @property
     def well_posed(self) -> bool:
@@ -198,19 +206,37 @@ class Prover:
         lower, upper = (
             (self.lower, self.upper) if self.sign > 0 else (0 - self.upper, 0 - self.lower)
         )
-        notes = tuple(self._notes(status))
+        point, notes = self.point(), (*self._caveats(), *self._notes(status))
+        slack = tol * self._size(abs(self.upper))
+        if point and contradicts(self._restated.problem, point, lower, upper, slack):
+            note = "CVXPY's conic form only approximates this problem, so it proves nothing."
+            return Proof("unknown", -math.inf, math.inf, math.inf, True, (note,), None, None)
         return Proof(
-            status, lower, upper, self.gap, self.rigorous, notes, self.point(), self.multipliers()
+            status, lower, upper, self.gap, self.rigorous, notes, point, self.multipliers()
         )
+
+    def _size(self, value: float) -> float:
+        """Return what a gap around an objective of this size is a share of."""
+        if self.lower > 0 or self.upper < 0:
+            return value
+        return max(value, _CANCELLED * self.terms, _VANISHED * self.units.objective)
+
+    def _cost_of_shift(self, bound: Bound) -> float:
+        """Return what raising the diagonal of P adds to the objective, at a bound's point."""
+        x = bound.point[: len(self.program.c)]
+        return float(self.shift * self.program.P.diagonal() @ x**2 / 2) if self.shift else 0.0
 
     @cached_property
     def _floor(self) -> float:
         """The bound that needs no solve: 0 for a norm, a sum of squares and the like."""
         if not (self.program.P.nnz or self.program.c.any()):
             return self.program.offset
-        expression = self.problem.objective.expr
-        signed = expression.is_nonneg() if self.sign > 0 else expression.is_nonpos()
-        return 0.0 if signed else -math.inf
+        expression = self.sign * self._restated.problem.objective.expr
+        # CVXPY finds the sign of a trace, and checks that of a parameter, only to a tolerance.
+        doubted = cp.Trace in expression.atoms() or any(
+            np.any(p.project(p.value) != p.value) for p in expression.parameters()
+        )
+        return 0.0 if expression.is_nonneg() and not doubted else -math.inf
 
     def _tries(self, program: ConicProgram, aim: float) -> Iterator[None]:
         for found in approximations(program, self.units):
@@ -222,9 +248,12 @@ class Prover:
         """Prove what one approximation can."""
         if found.claim == "solution":
             value = program.objective(found.x)
-            size = max(abs(value), NEGLIGIBLE * min(found.units.objective, self.units.objective))
+            if program is self.program:
+                self.terms = program.terms(found.x, found.y)
+            room = max(abs(value), _CANCELLED * min(found.units.objective, self.units.objective))
             for share in _STEPS_INSIDE:
-                inward = min(share, share * aim / 1e-6) * size / found.units.objective
+                inward = min(share, share * aim / 1e-6) * room / found.units.objective
+                size = self._size(abs(value))
                 if program is self.program and value - self.lower > aim * size / 2:
                     self._try(certificates.lower_bound, found, inward)
                     yield
@@ -296,19 +325,32 @@ class Prover:
             finders.append(certificates.lower_bound)
         return [bound for finder in finders if (bound := self._best(finder))]
 
+    def _caveats(self) -> Iterator[str]:
+        """Yield each reason for which the result is not rigorous."""
+        used = self._used()
+        if not (self._shift_proved and all(bound.basis == "exact" for bound in used)):
+            yield (
+                "The problem is too large for exact arithmetic, so a bound is in float64. It holds "
+                f"unless the true solution is over {REACH:g} times the size of the one found."
+            )
+        if self._restated.fragile:
+            yield (
+                "A nearly singular quadratic form was factored in float64, and the proof is for "
+                "that factor. Declare it as sum_squares of a factor of your own."
+            )
+        if any(self._cost_of_shift(bound) > 1e-9 * self._size(abs(bound.value)) for bound in used):
+            yield "The rounding of the quadratic form shows in the optimum."
+
     def _notes(self, status: str) -> Iterator[str]:
         if math.isinf(self.shift):
             yield "The quadratic form is not convex, though CVXPY was told that it is."
         elif self.shift:
             yield (
-                "The quadratic form is semidefinite only up to rounding. The proof is for the form "
-                f"with its diagonal raised by a share of {self.shift:.0e}."
+                "The quadratic form is proved semidefinite only with its diagonal raised by a "
+                f"share of {self.shift:.0e}. The lower bound gives back what that adds at the point."
             )
-        if not self.rigorous:
-            yield (
-                "The problem is too large for exact arithmetic, so a bound is in float64. It holds "
-                f"unless the true solution is over {REACH:g} times the size of the one found."
-            )
+        if status == "unknown" and math.isfinite(self.upper - self.lower):
+            yield "The bounds are far apart, as the problem is too ill-conditioned for float64."
         if status == "unknown" and math.isinf(self.upper):
             yield (
                 "No exactly feasible point was found. Equations that should follow from others may "

@@ -56,7 +56,11 @@ def enclose(system: System, repaired: Repaired) -> Balls | None:
         for column, value in solved.items():
             point[column] += value
         inside = all(batch.contains(point[system.offset + batch.rows]) for batch in system.cones)
-    return point if inside else None
+        rest = np.ones(len(point), dtype=bool)
+        rest[: len(system.free)] = False
+        for batch in system.cones:
+            rest[system.offset + batch.rows] = False
+    return point if inside and all(ball.is_zero() for ball in point[rest]) else None
 
 
 def product(matrix: sparse.csr_array, vector: Balls, coefficients: Balls | None = None) -> Balls:
@@ -97,7 +101,7 @@ def _solve(matrix: sparse.csr_array, right: list[fmpq], room: Floats) -> dict[in
 def _eliminate_sparse(
     equations: dict[int, Equation], users: dict[int, set[int]], right: list[fmpq], room: Floats
 ) -> list[tuple[int, int, Equation]]:
-    """Remove the equations that a column in at most two of them can settle, and return those.
+    """Remove and return the equations with one column, or with one that at most two of them use.
 
     This causes no fill, and leaves little or nothing of most of CVXPY's programs.
     """
@@ -105,8 +109,9 @@ def _eliminate_sparse(
     waiting: dict[int, list[int]] = {1: [], 2: []}
     for column in np.argsort(room).tolist():
         waiting.get(len(users[column]), []).append(column)
+    alone = [next(iter(equation)) for equation in equations.values() if len(equation) == 1]
     pivots = []
-    while queue := waiting[1] or waiting[2]:
+    while queue := alone or waiting[1] or waiting[2]:
         if not users[column := queue.pop()]:
             continue
         row, *others = sorted(users[column], key=lambda user: len(equations[user]))
@@ -122,6 +127,8 @@ def _eliminate_sparse(
                 if not equation[k]:
                     del equation[k]
                     users[k].remove(other)
+            if len(equation) == 1:
+                alone += equation
         for k in pivot:
             users[k].remove(row)
             if len(users[k]) in waiting:

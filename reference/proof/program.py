@@ -69,6 +69,11 @@ class ConicProgram:
         """Return the objective, in floating point."""
         return float(x @ (self.P @ x / 2 + self.c) + self.offset)
 
+    def terms(self, x: Floats, y: Floats) -> float:
+        """Return about how far the optimum can move, to first order, if x and b move by their size."""
+        slopes = abs(self.P @ x) + 1e-8 * abs(self.P) @ abs(x) + abs(self.c) + abs(y) @ abs(self.A)
+        return float(abs(x) @ slopes + abs(y) @ abs(self.b))
+
     def values(self, x: Floats) -> dict[int, Any]:
         """Return the problem's variables at x, by their ids, as dense arrays."""
         found = self.unpack(x, 0 * self.b).primal_vars
@@ -94,7 +99,7 @@ class ConicProgram:
         diagonal = self.P.diagonal()
         if (diagonal < 0).any():
             return self, math.inf, True
-        if self.P.nnz == np.count_nonzero(diagonal):
+        if self.P.nnz == np.count_nonzero(diagonal) or _diagonally_dominant(self.P):
             return self, 0.0, True
         _, labels = sparse.csgraph.connected_components(self.P, directed=False)
         coupled = np.bincount(labels)[labels] > 1
@@ -109,6 +114,12 @@ class ConicProgram:
             ):
                 return replace(self, P=P), shift, proved
         return self, math.inf, True
+
+
+def _diagonally_dominant(matrix: sparse.csr_array) -> bool:
+    """Return whether no row's other entries outweigh its diagonal. `fsum` gets the sign right."""
+    rows = np.split(abs(matrix.data), matrix.indptr[1:-1])
+    return all(math.fsum([-2 * d, *row]) <= 0 for d, row in zip(matrix.diagonal(), rows, strict=True))
 
 
 def _factors(matrix: sparse.csr_array) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from mossart_opt.audit.results import Point
 from mossart_opt.problem import Floats, InputError
+from mossart_opt.reference.proof.fidelity import value_of
 from mossart_opt.reference.proof.program import check_problem
 
 #: Terms that cancel count for this share of their size: enough for rounding, and little more.
@@ -56,7 +57,7 @@ class Program:
             variable.save_value(_with_structure(variable, np.asarray(point[name])))
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            return [_value(expression) for expression in expressions]
+            return [value_of(expression) for expression in expressions]
 
     def violation(self, point: Point, allowance: float = 0.0) -> float:
         """Return the worst violation beyond ``allowance``, relative to that constraint's terms."""
@@ -122,18 +123,6 @@ def _with_structure(variable: cp.Variable, value: Any) -> Any:
     if any(given[name] for name in ("symmetric", "hermitian", "PSD", "NSD")):
         return (value + value.mT.conj()) / 2
     return 1j * value.imag if given["imag"] else value
-
-
-def _value(expression: cp.Expression) -> Any:
-    try:
-        value = expression.value
-    except (
-        ValueError,
-        AssertionError,
-        np.linalg.LinAlgError,
-    ):  # some atoms raise outside their domain
-        return np.full(expression.shape, np.nan)
-    return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
 
 
 def _miss(constraint: cp.Constraint, sides: list[Any]) -> float:

@@ -23,7 +23,6 @@ from mossart_opt.audit.judging.judge import Evidence, Judge
 from mossart_opt.audit.model import Model
 from mossart_opt.audit.presentation import Presentation, is_refusal
 from mossart_opt.audit.results import Instance, Point, Verdict
-from mossart_opt.reference.proof.bound import NEGLIGIBLE
 
 #: The judge stops at a gap this far below the tolerance, so that a larger one is the solver's.
 RESOLVED_SHARE = 1e-3
@@ -238,7 +237,7 @@ class Trial:
 
     def magnitude(self, objective: float) -> float:
         """Return what a tolerance is a share of: the objective, unless that is about 0."""
-        negligible = 1e-3 if "float32" in self.forms else NEGLIGIBLE
+        negligible = 1e-3 if "float32" in self.forms else 1e-6
         return max(abs(objective), negligible * self.judge.typical)
 
     @property

@@ -10,9 +10,12 @@ import numpy as np
 from mossart_opt.audit.candidate import CandidateError, Shapes, plain
 from mossart_opt.problem import FactoredTheta, Floats, Solution, SparseTheta
 
-Claim = Literal["optimal", "infeasible", "unbounded", "no optimum", "unfinished"]
+Claim = Literal["optimal", "infeasible", "unbounded", "no optimum", "unfinished", "unread"]
 
-_SUCCESS = {"optimal", "solved", "success", "converged"}
+_SUCCESS = re.compile(r"optimal|solved|succe(ss|eded)|converged|^true$")
+_RESERVATION = re.compile(
+    r"not|non|no[\W_]|un(solv|succ|conv)|almost|near|inacc|sub|accept|max|limit|fail"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +47,17 @@ def claim_of(reply: Mapping[str, Any]) -> Claim | None:
     if "status" not in reply:
         return None
     status = str(reply["status"]).strip().lower()
-    if status in _SUCCESS:
-        return "optimal"
     # An infeasible dual is the solvers' way to say that the objective has a ray of descent.
     status = re.sub(r"dual[\W_]*infeasible", "unbounded", status)
     if "infeasible" in status:
         return "no optimum" if "unbounded" in status else "infeasible"
-    return "unbounded" if "unbounded" in status else "unfinished"
+    if "unbounded" in status:
+        return "unbounded"
+    if _RESERVATION.search(status):
+        return "unfinished"
+    if _SUCCESS.search(status):
+        return "optimal"
+    return "unread" if status[-1:].isdigit() else "unfinished"  # codes differ between solvers
 
 
 def read(
@@ -62,6 +69,7 @@ def read(
     """Return the answer in a reply, or raise `CandidateError` with what is wrong with it."""
     if missing := [name for name in variables if name not in reply]:
         only = f", only {', '.join(map(str, reply)):.200}" if reply else ""
+        only += "" if reply or len(variables) == 1 else ". Return a mapping by those names"
         raise CandidateError(f"It returned no {' and no '.join(missing)}{only}.")
     point = {
         name: numbers(name, reply[name], shape, name in complex_valued)

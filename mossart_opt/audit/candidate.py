@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mossart_opt.audit.lines import Arc, Meter
-from mossart_opt.audit.presentation import Presentation, fill_with_other_numbers
+from mossart_opt.audit.presentation import Presentation, earlier_data
 from mossart_opt.audit.results import Data
 from mossart_opt.problem import InputError
 from mossart_opt.problem.arrays import as_numpy
@@ -67,6 +67,8 @@ class Reply:
     seconds: float
     peak: int | None = None
     arcs: frozenset[Arc] = field(default=frozenset(), repr=False)
+    #: Whether it changed an array that the call before had returned.
+    overwrote: bool = False
 
 
 class Adapter(ABC):
@@ -104,8 +106,12 @@ class FunctionSolver(Adapter):
         self, data: Data, shown: Presentation = Presentation(), measures: Measures = Measures()
     ) -> Reply:
         split, arguments = count_positional(self.function, list(data)), shown.of(data)
-        items, arcs = list(arguments.items()), set[Arc]()
-        by_position, by_name = [value for _, value in items[:split]], dict(items[split:])
+        arcs = set[Arc]()
+
+        def call(arguments: Mapping[str, Any]) -> Any:
+            items = list(arguments.items())
+            return self.function(*(value for _, value in items[:split]), **dict(items[split:]))
+
         measuring = (
             self._meter(tuple(measures.cover)).measuring(arcs)
             if measures.cover is not None
@@ -113,17 +119,11 @@ class FunctionSolver(Adapter):
         )
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            if "reused" in shown.forms:
-                fill_with_other_numbers(arguments)
-                with suppress(Exception):
-                    self.function(*by_position, **by_name)
-                for name, value in arguments.items():
-                    if isinstance(value, np.ndarray):
-                        value[...] = data[name]
+            kept = _call_before(call, data, arguments, earlier_data(data, shown.forms))
             try:
                 with measuring, traced_peak() if measures.memory else nullcontext([None]) as peak:
                     started = time.perf_counter()
-                    value = self.function(*by_position, **by_name)
+                    value = call(arguments)
                     seconds = time.perf_counter() - started
             except CandidateError:
                 raise
@@ -131,12 +131,31 @@ class FunctionSolver(Adapter):
                 raise _described(error) from None
         if changed := [name for name in data if not _same(data[name], arguments[name])]:
             raise ChangedInputError(f"It changed its argument {' and '.join(changed)}.")
-        return Reply(value, seconds, peak[0], frozenset(arcs))
+        overwrote = any(not np.array_equal(now, then, equal_nan=True) for now, then in kept)
+        return Reply(value, seconds, peak[0], frozenset(arcs), overwrote)
 
     def _meter(self, modules: tuple[str, ...]) -> Meter:
         if modules not in self._meters:
             self._meters[modules] = Meter(self.function, modules)
         return self._meters[modules]
+
+
+def _call_before(
+    call: Callable[[Data], Any], data: Data, arguments: Data, earlier: Data | None
+) -> list[tuple[Any, Any]]:
+    """Call on earlier data in the same arrays, and return each array of the reply with a copy."""
+    if earlier is None:
+        return []
+    in_place = [name for name in earlier if isinstance(arguments[name], np.ndarray)]
+    reply = None
+    for name in in_place:
+        arguments[name][...] = earlier[name]
+    with suppress(Exception):
+        reply = call({**arguments, **{n: v for n, v in earlier.items() if n not in in_place}})
+    for name in in_place:
+        arguments[name][...] = data[name]
+    parts = reply.values() if isinstance(reply, Mapping) else [reply]
+    return [(a, a.copy()) for a in parts if isinstance(a, np.ndarray) and a.dtype.kind == "f"]
 
 
 @contextmanager

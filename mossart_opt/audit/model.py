@@ -15,7 +15,9 @@ from mossart_opt.audit.instances.generator import Finish, Generator
 from mossart_opt.audit.instances.signature import Signature, in_argument_order
 from mossart_opt.audit.judging.judge import Judge
 from mossart_opt.audit.results import Data, Point
-from mossart_opt.problem import InputError
+from mossart_opt.problem import InputError, check_choice
+
+OUTCOMES = ("degenerate", "infeasible", "unbounded")
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,13 @@ class Model:
                 "A model's instances must be a Hypothesis strategy, or a dict of them by family. "
                 "Call a @st.composite function to get its strategy."
             )
-        _ = self.signature  # which checks it
+        names = [datum.name for datum in self.signature.data]
+        for name in self.sparse:
+            check_choice("sparse matrix", name, names)
+        for letter in self.optional:
+            check_choice("optional axis", letter, self.signature.letters)
+        for outcome in self.outcomes:
+            check_choice("outcome", outcome, OUTCOMES)
 
     @cached_property
     def signature(self) -> Signature:
@@ -160,11 +168,15 @@ class Model:
         """Return the judge of one instance."""
         try:
             return Judge(self.problem(**data), self.dual and partial(self.dual, **data))
-        except InputError:
-            raise
+        except InputError as error:
+            if "(DCP)" not in str(error) or self.generator is None:
+                raise
+            loose = [d.name for d in self.signature.data if d.kind == "real" and len(d.letters) < 2]
+            remedy = f" If {' or '.join(loose)} has a sign, say so in kinds." * bool(loose)
+            raise InputError(f"{error}{remedy}") from None
         except Exception as error:
             shapes = ", ".join(f"{name} {np.shape(value)}" for name, value in data.items())
             raise InputError(
                 f"The model {self.name} raised {type(error).__name__} on data {shapes}: "
-                f"{error}. Its problem must take its data by name."
+                f"{error}. Its problem must take its data by name, in the shapes that axes gives."
             ) from error

@@ -1,7 +1,8 @@
 """Handing a solver the same numbers in another form."""
 
 import re
-from collections.abc import Collection
+import zlib
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,17 @@ from mossart_opt.audit.results import Data
 
 #: The words by which an exception shows that it is about a dtype or a layout.
 _ABOUT_FORM = re.compile(
-    r"type|float|double|precision|\bint|contiguous|order|strid|layout|writ|read-?only|buffer",
+    r"type|float|double|precision|\bu?int(\d*|egers?)\b|unsigned|contiguous|['\"CF]\W*order|strid"
+    r"|layout|writ|read-?only|buffer|cast",
     re.IGNORECASE,
 )
+#: Each form's types, of which an array gets the first that holds its numbers.
+_DTYPES: dict[str, tuple[type, ...]] = {
+    "float32": (np.float32,),
+    "integers": (np.int64,),
+    "short-integers": (np.int8, np.int16, np.int32),
+    "unsigned": (np.uint8, np.uint16, np.int64),
+}
 
 
 @dataclass(frozen=True)
@@ -46,11 +55,12 @@ class Presentation:
         if self.absent and not value.size:
             return None
         array = value.copy()
-        for form, dtype in (("float32", np.float32), ("integers", np.int64)):
-            if form in forms and array.dtype.kind == "f":
-                with np.errstate(all="ignore"):
-                    cast = array.astype(dtype)
-                array = cast if np.array_equal(cast, array) else array
+        with np.errstate(all="ignore"):
+            casts: Iterator[Any] = (
+                array.astype(dtype) for form in forms for dtype in _DTYPES.get(form, ())
+            )
+            if array.dtype.kind == "f":
+                array = next((cast for cast in casts if np.array_equal(cast, array)), array)
         if "sparse-matrix" in forms and name in self.sparse:
             return sparse.csc_array(array)
         if "fortran" in forms:
@@ -64,13 +74,24 @@ class Presentation:
         return array
 
 
-def fill_with_other_numbers(arguments: dict[str, Any]) -> None:
-    """Overwrite the arrays with a related instance: reversed, and with its largest one smaller."""
-    arrays = [value for value in arguments.values() if isinstance(value, np.ndarray)]
-    for array in arrays:
-        array[...] = np.flip(array).copy()
-    if arrays and (largest := max(arrays, key=np.ndim)).dtype.kind == "f":
-        largest /= 4
+def earlier_data(data: Data, forms: Collection[str]) -> Data | None:
+    """Return the data that differ in the call before, or None if the forms ask for no such call."""
+    arrays = {name: value for name, value in data.items() if np.ndim(value) and np.size(value)}
+    most = max(map(np.ndim, arrays.values()), default=0)
+    main = next((name for name, value in arrays.items() if value.ndim == most), None)
+    weights = {name: value for name, value in data.items() if isinstance(value, float)}
+    coin = zlib.crc32(repr([np.shape(value) for value in data.values()]).encode()) % 2
+    if "after-larger-weight" in forms:
+        return {name: value * (4, 1.25)[coin] for name, value in weights.items()}
+    if "after-smaller-weight" in forms:
+        return {name: value / (4, 1.25)[coin] for name, value in weights.items()}
+    if "after-other-targets" in forms:
+        return {name: np.flip(value) for name, value in arrays.items() if value.ndim < most}
+    if "after-nearby" in forms and main:
+        return {main: arrays[main] * (1 + (-1, 1)[coin] / 128)}
+    if "reused" in forms and main:
+        return {name: np.flip(v) / (4 if name == main else 1) for name, v in arrays.items()}
+    return None
 
 
 def is_refusal(kind: str, message: str, forms: Collection[str]) -> bool:

@@ -79,13 +79,20 @@ class Failure:
         """What the witness is: better than a feasible answer, or else merely feasible."""
         return "Better" if self.feasible else "Feasible"
 
+    def listings(self) -> list[str]:
+        """Return the instance, the answer and the witness as text, as far as there are any."""
+        parts = [
+            _listing("Instance", self.instance.data),
+            _listing("Returned", _without_noise(self.point), self.objective),
+            _listing(self.witness_title, _without_noise(self.better_point), self.better_objective),
+        ]
+        return list(filter(None, parts))
+
     def __str__(self) -> str:
         parts = [
             f"{self.check}: {self.message}",
             f"It needs {' and '.join(self.needs)}." if self.needs else "",
-            _listing(f"Instance ({self.instance.family})", self.instance.data),
-            _listing("Returned", _without_noise(self.point), self.objective),
-            _listing(self.witness_title, _without_noise(self.better_point), self.better_objective),
+            *self.listings(),
             f"Hint: {self.hint}" if self.hint else "",
             f"Saved as {self.path}" if self.path else "",
         ]
@@ -234,6 +241,6 @@ def _listing(title: str, values: Data | None, objective: float | None = None) ->
     lines = [f"{title}:" if objective is None else f"{title}, with objective {objective:.7g}:"]
     for name, value in values.items():
         label = f"  {name} = "
-        with np.printoptions(threshold=200, precision=digits):
+        with np.printoptions(threshold=150, precision=digits, linewidth=100):
             lines.append(label + np.array2string(np.asarray(value), separator=", ", prefix=label))
     return "\n".join(lines)

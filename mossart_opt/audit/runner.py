@@ -14,7 +14,7 @@ from mossart_opt.audit.failures.counterexamples import (
 )
 from mossart_opt.audit.failures.known import Known
 from mossart_opt.audit.instances.files import read_instances
-from mossart_opt.audit.instances.traits import EXTREME, SUITE
+from mossart_opt.audit.instances.traits import EXTREME, NARROW, SUITE
 from mossart_opt.audit.jobs import Jobs
 from mossart_opt.audit.judging.checks import When, checks_of
 from mossart_opt.audit.judging.trial import Setup
@@ -127,13 +127,11 @@ def audit(
     chosen = set(_choose("check", checks, names)) - set(_choose("check", skip, check_names(model)))
     if not chosen:
         raise InputError(f"No check is left to run. Choose from {', '.join(names)}.")
+    named = [families] if isinstance(families, str) else families or ()
+    setup.narrow = not NARROW.isdisjoint(named)
     every = model.generator.traits(accepted.suite) if model.generator else list(model.families)
-    if (
-        families is not None
-        and "ordinary" not in every
-        and "ordinary" in (families := [families] if isinstance(families, str) else families)
-    ):
-        families = [name for name in every if name in families or name not in EXTREME]
+    if "ordinary" in named and "ordinary" not in every:
+        families = [name for name in every if name in named or name not in EXTREME]
     if not (families := _choose("family", families, every)):
         raise InputError(f"No family is left to try. Choose from {', '.join(every)}.")
     counts = check_count("examples", examples), check_count("seed", seed, 0)
@@ -168,17 +166,12 @@ def audit(
         [Task(one, small, "saved") for one in saved_instances(cases, model.name)] if cases else []
     )
     given = [Task(one, always, "given") for one in read_instances(instances, model)]
-    drawn = sample.tasks(due)
-    keys = " ".join([task.key for task in drawn] + sorted(chosen))
+    drawn = sample.tasks(due, [c for c in checks_of(model) if c.since <= accepted.suite])
+    keys = " ".join(task.key for task in drawn if task.checks[0].when != When.LARGE)
     fingerprint = hashlib.sha256(keys.encode()).hexdigest()[:12]
     if saved:
         session.notes.append(f"Saved counterexamples replayed first: {len(saved)}.")
-    if accepted.entries and accepted.sample != fingerprint:
-        session.same_sample = False
-        session.notes.append(
-            f"{known} was made on other instances or checks, so any failure of a listed check and "
-            "cause counted as known. Use the same options, or accept again."
-        )
+    session.same_sample = not accepted.entries or accepted.sample == fingerprint
     if model.generator is not None and always:
         session.search = Search(sample, always, setup.tol)
     session.total = len(saved) + len(given) + len(drawn) + (examples // 2 if session.search else 0)
@@ -190,7 +183,8 @@ def audit(
                 break
     if accept and known is not None:
         if session.stopped:
-            raise InputError(f"Nothing was accepted. {session.notes[-1]} Let the audit finish.")
+            remedy = "Leave out the family that hangs." if setup.hung else "Let the audit finish."
+            raise InputError(f"Nothing was accepted. {session.notes[-1]} {remedy}")
         replace(session.accept(), sample=fingerprint).save(known)
     report = session.report(maps)
     if cases is None:

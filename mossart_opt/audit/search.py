@@ -87,10 +87,12 @@ class Search:
         return self._child_of(sorted(uphill, key=lambda seen: -seen.gap)[:_PARENTS])
 
     def _vary_rare(self) -> Task | None:
-        def rarity(seen: _Seen) -> int:
-            return min((self.arcs[arc] for arc in seen.arcs), default=len(self.seen))
+        seldom = {arc for arc, count in self.arcs.items() if count < len(self.seen) / 8}
 
-        rare = [seen for seen in self.seen if rarity(seen) < len(self.seen) / 8]
+        def rarity(seen: _Seen) -> int:
+            return min(self.arcs[arc] for arc in seldom & seen.arcs)
+
+        rare = [seen for seen in self.seen if not seldom.isdisjoint(seen.arcs)]
         return self._child_of(sorted(rare, key=rarity)[:_PARENTS])
 
     def _child_of(self, parents: Sequence[_Seen]) -> Task | None:

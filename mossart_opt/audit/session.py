@@ -20,6 +20,7 @@ from mossart_opt.audit.results import CheckResult, Failure, Record, Report, Verd
 from mossart_opt.audit.search import Search
 from mossart_opt.audit.tally import tally, worst_of
 from mossart_opt.audit.tasks import Sample, Task
+from mossart_opt.problem import InputError
 
 Callback = Callable[[int, int, str], object]
 
@@ -113,6 +114,13 @@ class Session:
         states = dict(
             zip(self.known.entries, self.known.states(self.sightings, self._tried), strict=True)
         )
+        for old, state in states.items():
+            met = any(self.known.match(s, self.same_sample) is old for s in self.sightings)
+            if old.check in self.chosen and not (met or state.gone or self.same_sample):
+                raise InputError(
+                    f"Nothing was accepted, as these options never try the known failure of "
+                    f"{old.check}. Accept with the options that found it, or delete its entry."
+                )
         new = defaultdict(list)
         for sighting in self.sightings:
             entry = self.known.match(sighting, self.same_sample)
@@ -130,6 +138,7 @@ class Session:
                     sightings
                 )
         self.known, self.cases = self.known.updated(matched, self.chosen), {}
+        self._counts["unlisted"] = self._counts["unlisted in search"] = 0
         accepted = {Verdict.FAIL: Verdict.KNOWN}
         self.records = [
             replace(r, verdict=accepted.get(r.verdict, r.verdict)) for r in self.records
@@ -168,7 +177,8 @@ class Session:
             tuple(self.records),
             (*self.notes, *self._closing_notes()),
             self.seconds(),
-            self.complete and not self._hidden,
+            self.complete
+            and not (self._hidden or self._counts["unlisted"] or self._said_nothing()),
             tuple(self.known.states(self.sightings, self._tried)),
             self._refused,
             {_relative(file): lines for file, lines in unreached(self._arcs).items()}
@@ -226,6 +236,7 @@ class Session:
         self._hidden += [outcome.hidden] if outcome.hidden else []
         self._refused = trial.refused | self._refused
         self._arcs |= trial.call.arcs
+        self._counts["no optimum"] += vars(trial).get("excused", False) and not trial.refused
         self._counts["float64"] += outcome.gap is not None and not trial.basis.rigorous
         self._fastest = min(self._fastest, trial.call.seconds or math.inf)
         if task.cost and trial.call.seconds > self._fastest + SLOW_CALL:
@@ -240,7 +251,9 @@ class Session:
             check, finding.cause, task.key, finding.size, task.origin in ("sample", "given")
         )
         self.sightings.append(sighting)
-        if self.known.match(sighting, self.same_sample):
+        if entry := self.known.match(sighting, self.same_sample):
+            if not entry.covers(sighting):
+                self._counts["unlisted" if sighting.fixed_sample else "unlisted in search"] += 1
             return Verdict.KNOWN
         case = Case(outcome.trial, finding, task.plan)
         self.cases[check, finding.cause] = most_telling(
@@ -258,7 +271,34 @@ class Session:
         with np.errstate(all="ignore"):
             return self._explainer.explain(name, check.run, case)
 
+    def _said_nothing(self) -> bool:
+        """Return whether every instance lacked an optimum, and the solver was held to no status."""
+        judged = self._findings["optimality"] or self._findings["status"]
+        return "optimality" in self.chosen and self._strayed() and not judged
+
+    def _strayed(self) -> bool:
+        model = self.setup.model
+        many = self._counts["no optimum"] > len(self.records) / 4
+        return many and model.generator is not None and not model.outcomes
+
     def _closing_notes(self) -> Iterable[str]:
+        if vars(self.setup).get("converts") is False:
+            yield (
+                "It does not seem to convert its input to float64, so it was sent no integers of 8 "
+                "or 16 bits. The families short-integers and unsigned send them."
+            )
+        if self._strayed():
+            yield (
+                f"{self._counts['no optimum']} of the instances were infeasible or unbounded. "
+                "Check the model's constraints, or make its data agree with kinds or finish."
+            )
+        if count := self._counts["unlisted"]:
+            yield (
+                f"The known failures were accepted on other instances, so {count} failures cannot "
+                "be told from new ones. Use the same options, or accept again."
+            )
+        if count := self._counts["unlisted in search"]:
+            yield f"The search found {count} more failures of a known check and cause."
         if self._hidden:
             yield (
                 f"Checks that were not selected would have failed {len(self._hidden)} of the "

@@ -132,6 +132,7 @@ def audit(
     from mossart_opt.report.markdown import to_markdown
 
     reference, command = typed_first(context, reference=reference, command=command)
+    no_cases, _ = typed_first(context, no_cases=no_cases, cases=cases)
     sources = source_file(reference), source_file(target.model), *problem.files
     if list_checks:
         outputs.check(*sources)
@@ -154,6 +155,8 @@ def audit(
         if reference is not None:
             stack.enter_context(solver)
         if replay:
+            if known:
+                say(f"A replay shows every failure, whether or not {known} lists it.")
             report = judge.replay(solver, replay, model, **vars(tolerances))
         else:
             report = judge.audit(

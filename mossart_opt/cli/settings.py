@@ -27,7 +27,7 @@ def defaults_of(name: str, commands: Mapping[str, Any]) -> dict[str, Any]:
             tomllib.loads(FILE.read_text(encoding="utf-8-sig")).get("tool", {}).get("mossart", {})
         )
         own = {command: dict(table.pop(command, {})) for command in COMMANDS}[name]
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{FILE} is not valid TOML with a table [tool.mossart]: {error}") from None
     options = {command: _options(commands[command]) for command in COMMANDS}
     shared, own = ({key.replace("_", "-"): value for key, value in t.items()} for t in (table, own))

@@ -10,6 +10,7 @@ import typer
 
 from mossart_opt.audit.external import DEFAULT_TIMEOUT
 from mossart_opt.cli.options import OUTPUT, Problem, fraction, option, positive
+from mossart_opt.cli.settings import FILE
 from mossart_opt.files import load_object
 from mossart_opt.problem import InputError
 
@@ -103,7 +104,7 @@ class Target:
 
 
 def typed_first(context: typer.Context, **values: Any) -> list[Any]:
-    """Return the solver options, without those from the settings if any was typed."""
+    """Return options that exclude each other, without those from the settings if any was typed."""
     typed = [
         name
         for name in values
@@ -113,10 +114,10 @@ def typed_first(context: typer.Context, **values: Any) -> list[Any]:
 
 
 def files_of(solvers: Iterable[Any], instances: list[Path] | None) -> list[Path]:
-    """Return the scripts and instances that are read, which no output may overwrite."""
+    """Return the scripts, settings and instances that are read, which no output may overwrite."""
     words = [word for solver in solvers for word in getattr(solver, "words", ())]
     inside = [file for path in instances or () for file in (path, *path.rglob("*"))]
-    return [*(Path(word) for word in words if os.access(word, os.F_OK)), *inside]
+    return [*(Path(word) for word in (*words, FILE) if os.access(word, os.F_OK)), *inside]
 
 
 def as_words(values: dict[str, Any], defaults: type) -> list[str]:

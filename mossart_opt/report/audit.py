@@ -1,7 +1,7 @@
 """An audit as a document and as a JSON record."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -146,12 +146,7 @@ def add_failures(
             document.code(output)
         if failure.needs:
             document.text(f"It needs {' and '.join(failure.needs)}.")
-        parts = [
-            _listing(f"Instance, of the family {failure.instance.family}", failure.instance.data),
-            _listing("Returned", failure.point, failure.objective),
-            _listing(failure.witness_title, failure.better_point, failure.better_objective),
-        ]
-        listing = "\n\n".join(filter(None, parts))
+        listing = "\n\n".join(failure.listings())
         first = listed.setdefault(listing, failure)
         if first is not failure and failure.hint in (None, first.hint):
             document.note(f"The instance and the points are those shown for {first.check}.")
@@ -177,25 +172,6 @@ def audit_record(report: Report) -> dict[str, Any]:
 def _about(check: CheckResult) -> str:
     """Return what the check asks, or why it was skipped or inconclusive."""
     return check.description if check.verdict in _JUDGED else check.note
-
-
-def _listing(title: str, values: Mapping[str, Any] | None, objective: float | None = None) -> str:
-    if not values:
-        return ""
-    lines = [f"{title}:" if objective is None else f"{title}, with objective {objective:.7g}:"]
-    for name, value in values.items():
-        label, array = f"  {name} = ", np.asarray(value)
-        width = max((len(f"{x:.7g}") for x in array.flat[:200]), default=0)
-        text = np.array2string(
-            array,
-            max_line_width=100,
-            separator=", ",
-            prefix=label,
-            threshold=150,
-            formatter={"all": f"{{:{width}.7g}}".format},
-        )
-        lines.append(label + text)
-    return "\n".join(lines)
 
 
 def _draw_gaps(

@@ -1,6 +1,7 @@
 """A race of solvers as a document and as a JSON record."""
 
 from functools import partial
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -126,12 +127,10 @@ def _shares(race: Race, entrant: Entrant) -> list[float]:
 
 def _draw_growth(race: Race, figure: "Figure") -> None:
     time, memory = figure.subplots(1, 2)
-    for entrant in race.entrants:
-        sizes = [run.size for run in entrant.solved]
-        time.plot(
-            sizes, [min(run.seconds) for run in entrant.solved], "o", ms=4, label=entrant.name
-        )
-        memory.plot(sizes, [(run.peak or np.nan) / 1e6 for run in entrant.solved], "o", ms=4)
+    for entrant, marker in zip(race.entrants, cycle("ox+s^v"), strict=False):
+        sizes, style = [run.size for run in entrant.solved], {"marker": marker, "fillstyle": "none"}
+        time.plot(sizes, [min(run.seconds) for run in entrant.solved], ls="", **style)
+        memory.plot(sizes, [(run.peak or np.nan) / 1e6 for run in entrant.solved], ls="", **style)
     for axes, label in ((time, "seconds"), (memory, "peak memory, MB")):
         axes.set(xlabel=race.axis or "size", ylabel=label)
         if np.isfinite(axes.dataLim.y1):
@@ -148,4 +147,4 @@ def _draw_profile(race: Race, figure: "Figure") -> None:
         steps = np.r_[1.0, ratios[np.isfinite(ratios)], end]
         axes.step(steps, ratios.searchsorted(steps, "right") / len(ratios), where="post")
     axes.set(xscale="log", xlabel="time over the fastest", ylabel="share solved", ylim=(0, 1.03))
-    axes.legend(axes.lines, [entrant.name for entrant in race.entrants], loc="lower right")
+    figure.legend(axes.lines, [one.name for one in race.entrants], loc="outside right upper")

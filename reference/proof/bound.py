@@ -347,7 +347,7 @@ class Prover:
         elif self.shift:
             yield (
                 "The quadratic form is proved semidefinite only with its diagonal raised by a "
-                f"share of {self.shift:.0e}. The lower bound gives back what that adds at the point."
+                f"share of {self.shift:.0e}. The lower bound gives back what that adds."
             )
         if status == "unknown" and math.isfinite(self.upper - self.lower):
             yield "The bounds are far apart, as the problem is too ill-conditioned for float64."

@@ -70,7 +70,7 @@ class ConicProgram:
         return float(x @ (self.P @ x / 2 + self.c) + self.offset)
 
     def terms(self, x: Floats, y: Floats) -> float:
-        """Return about how far the optimum can move, to first order, if x and b move by their size."""
+        """Return about how far the optimum moves, to first order, if x and b move by their size."""
         slopes = abs(self.P @ x) + 1e-8 * abs(self.P) @ abs(x) + abs(self.c) + abs(y) @ abs(self.A)
         return float(abs(x) @ slopes + abs(y) @ abs(self.b))
 
@@ -119,7 +119,9 @@ class ConicProgram:
 def _diagonally_dominant(matrix: sparse.csr_array) -> bool:
     """Return whether no row's other entries outweigh its diagonal. `fsum` gets the sign right."""
     rows = np.split(abs(matrix.data), matrix.indptr[1:-1])
-    return all(math.fsum([-2 * d, *row]) <= 0 for d, row in zip(matrix.diagonal(), rows, strict=True))
+    return all(
+        math.fsum([-2 * d, *row]) <= 0 for d, row in zip(matrix.diagonal(), rows, strict=True)
+    )
 
 
 def _factors(matrix: sparse.csr_array) -> bool:

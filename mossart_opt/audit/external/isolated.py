@@ -95,9 +95,8 @@ class IsolatedSolver(Adapter):
         if reply["theta"] is not None:
             values[reply["theta"]] = theta_from_arrays(arrays)
         arcs = frozenset(map(tuple, reply["arcs"]))
-        return Reply(
-            values.get("") if reply["bare"] else values, reply["seconds"], reply["peak"], arcs
-        )
+        value = values.get("") if reply["bare"] else values
+        return Reply(value, reply["seconds"], reply["peak"], arcs, reply["overwrote"])
 
     def interrupt(self) -> None:  # noqa: D102
         for child in list(self._children.values()):

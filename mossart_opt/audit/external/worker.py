@@ -54,7 +54,7 @@ def _solve(
         data = {name: array if array.ndim else array.item() for name, array in saved.items()}
     reply = solver.ask(data, Presentation(*shown), Measures(*measures))
     measured = {"seconds": reply.seconds, "peak": reply.peak, "arcs": list(reply.arcs)}
-    return {**measured, **_save(reply.value, Path(file))}
+    return {**measured, "overwrote": reply.overwrote, **_save(reply.value, Path(file))}
 
 
 def _save(reply: Any, path: Path) -> dict[str, Any]:

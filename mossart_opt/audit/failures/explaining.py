@@ -142,7 +142,7 @@ class _Shrinker:
                 for a, n in sizes.items()
                 if n > SHORT
             ),
-            *(TRAITS[name].words for name in (*traits, *forms)),
+            *(TRAITS[name].said(len(sizes) == 1) for name in (*traits, *forms)),
         )
 
     def accepts(self, instance: Instance, plan: Plan | None = None) -> bool:

@@ -119,7 +119,8 @@ class Known:
     def match(self, sighting: Sighting, same_sample: bool) -> Entry | None:
         """Return the entry under which a sighting is known, if any."""
         listed = [entry for entry in self.entries if entry.covers(sighting)]
-        if listed or (same_sample and sighting.fixed_sample):
+        worse = any(sighting.key in e.gaps and e.check == sighting.check for e in self.entries)
+        if listed or worse or (same_sample and sighting.fixed_sample):
             return next(iter(listed), None)
         kind = sighting.check, sighting.cause
         return next((entry for entry in self.entries if (entry.check, entry.cause) == kind), None)

@@ -1,5 +1,6 @@
 """A user's own problems, from .npz, .mat, MPS and QPS files."""
 
+import math
 import os
 import shutil
 import zipfile
@@ -20,8 +21,10 @@ from mossart_opt.problem import InputError
 _SUFFIXES = (".npz", ".mat", ".mps", ".qps")
 #: The most cells that an instance may have once its matrices are dense: 400 MB.
 MOST_CELLS = 50_000_000
-#: MPS files and the usual test sets write an infinite bound as this, or more.
-_INFINITE = 1e20
+#: The usual test sets write an infinite bound as 1e20, some of them less a row's constant.
+_INFINITE = 1e19
+#: Arrays that would change a problem if they were passed over, and what they are called here.
+_ELSEWHERE = {"P": "the model qp", "Aeq": "A", "beq": "b", "H": "P", "Q": "P", "l": "h", "u": "h"}
 
 
 def read_instances(paths: PathLike | Sequence[PathLike], model: Model) -> list[Instance]:
@@ -39,19 +42,25 @@ def _read(path: Path, model: Model) -> Data:
     try:
         arrays, wanted = _arrays(path), model.example
         if {"l", "u", "A"} <= set(arrays) and "l" not in wanted and "G" in wanted:
-            arrays = _one_sided(arrays, quadratic="P" in wanted)
+            arrays = _one_sided(arrays)
+        if "G" in wanted and "lb" not in wanted:
+            arrays = _with_bounds_as_rows(arrays)
         axes = {datum.name: datum.letters for datum in model.signature.data}
         absent = [name for name in wanted if name not in arrays or 0 in np.shape(arrays[name])]
-        if missing := [
-            name for name in absent if not set(axes.get(name, "")) & set(model.optional)
-        ]:
+        for name in arrays.keys() & _ELSEWHERE.keys() - wanted.keys() if "G" in wanted else ():
+            if _dense(arrays[name]).any():
+                raise InputError(f"Its {name} would be ignored. It belongs in {_ELSEWHERE[name]}.")
+        # An axis may be empty only in all of its arrays.
+        present = "".join(axes.get(name, "") for name in wanted if name not in absent)
+        empty = set(model.optional) - set(present)
+        if missing := [name for name in absent if not empty & set(axes.get(name, ""))]:
             raise InputError(f"It has no {' and no '.join(missing)}, only {', '.join(arrays)}.")
-        if (
-            cells := sum(np.prod(np.shape(arrays[name])) for name in wanted if name not in absent)
-        ) > MOST_CELLS:
-            raise InputError(f"It has {cells:,} cells, and the audit takes {MOST_CELLS:,} at most.")
+        _check_cells(sum(math.prod(np.shape(arrays[name])) for name in wanted if name in arrays))
         data = dict(as_data({name: arrays[name] for name in wanted if name not in absent}))
         data = {name: _with_axes(value, np.ndim(wanted[name])) for name, value in data.items()}
+        for name in ("G", "A") if "G" in wanted else ():  # a single row, saved as a vector
+            if name in data and np.ndim(arrays[name]) == 1:
+                data[name] = data[name].T
         lengths = {
             a: n
             for name in data
@@ -133,15 +142,39 @@ def _read_mps(path: Path) -> dict[str, Any]:
     }
 
 
-def _one_sided(arrays: Mapping[str, Any], quadratic: bool) -> dict[str, Any]:
+def _one_sided(arrays: Mapping[str, Any]) -> dict[str, Any]:
     """Turn l ≤ Ax ≤ u into Gx ≤ h and Ax = b."""
-    A = sparse.csr_array(arrays["A"], dtype=np.float64)
-    lower, upper = (np.ravel(arrays[name]).astype(np.float64) for name in "lu")
+    A = sparse.csr_array(np.atleast_2d(_dense(arrays["A"])), dtype=np.float64)
+    lower, upper = (np.ravel(_dense(arrays[name])) for name in "lu")
     if not len(lower) == len(upper) == A.shape[0]:
         raise InputError("Its l and u must have an entry for each row of A.")
-    if not quadratic and "P" in arrays and sparse.csr_array(arrays["P"]).count_nonzero():
-        raise InputError("Its objective is quadratic. Audit it against the model qp.")
     equal = lower == upper
     above, below = ~equal & (upper < _INFINITE), ~equal & (lower > -_INFINITE)
     G, h = sparse.vstack([A[above], -A[below]]), np.r_[upper[above], -lower[below]]
-    return {**arrays, "G": G, "h": h, "A": A[equal], "b": upper[equal]}
+    rest = {name: value for name, value in arrays.items() if name not in ("l", "u")}
+    return rest | {"G": G, "h": h, "A": A[equal], "b": upper[equal]}
+
+
+def _with_bounds_as_rows(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Add lb ≤ x ≤ ub to Gx ≤ h."""
+    for name, sign in (("lb", -1.0), ("ub", 1.0)):
+        if name in arrays and (bound := sign * np.ravel(_dense(arrays[name]))).size:
+            G, h = arrays.get("G", np.zeros((0, len(bound)))), np.ravel(arrays.get("h", []))
+            G, finite = sparse.csr_array(np.atleast_2d(_dense(G))), bound < _INFINITE
+            if G.shape[0] and G.shape[1] != len(bound):
+                raise InputError(f"Its {name} must have an entry for each column of G.")
+            rows = sign * sparse.eye_array(len(bound), format="csr")[finite]
+            G = sparse.vstack([G, rows]) if G.shape[0] else rows
+            arrays = arrays | {"G": G, "h": np.r_[h, bound[finite]]}
+    return arrays
+
+
+def _dense(value: Any) -> Any:
+    """Return checked real numbers, or refuse too many before they are made dense."""
+    _check_cells(math.prod(np.shape(value)))
+    return np.asarray(as_data({"an array": value})["an array"], dtype=np.float64)
+
+
+def _check_cells(cells: int) -> None:
+    if cells > MOST_CELLS:
+        raise InputError(f"It has {cells:,} cells, and the audit takes {MOST_CELLS:,} at most.")

@@ -25,8 +25,12 @@ from mossart_opt.audit.instances.signature import (
     to_kind,
 )
 from mossart_opt.audit.instances.traits import (
+    DTYPES,
+    FORMS,
+    NARROW,
     SUITE,
     TRAITS,
+    WHOLE,
     Stage,
     compatible,
     power_of_two,
@@ -42,6 +46,12 @@ LONGEST = 4100
 DEFAULT_BUDGET = 60_000
 #: Besides its family, an instance is long this often, and has this many more traits on average.
 _LONG_SHARE, _MORE_TRAITS = 0.3, 1.6
+#: A form costs the judge nothing, so twice more an instance gets one this often.
+_FORM_SHARE = 0.4
+#: Of the long instances, this share each has heavy ends, and is banded so that it can be larger.
+_HEAVY_SHARE, _BANDED_SHARE = 0.25, 0.12
+#: The zeros of a matrix cost the solver, if not the judge. This many cells count as one entry.
+_CELLS_A_COST = 6
 _TRIES = 12
 
 
@@ -73,6 +83,23 @@ class Plan:
     #: A factor on every array that has a unit.
     unit: float = 1.0
 
+    def felt(self, values: Floats) -> Floats:
+        """Return numbers of the size that a weight should be set against.
+
+        An offset, or one column in large units, would mostly make the answer trivial. So half of
+        those instances go by the spread of a typical column.
+        """
+        uneven = {"offset", "huge-offset", "scaled-columns"}.intersection(self.traits)
+        if not uneven or np.size(values) < 2 or self.random("felt").random_sample() < 0.5:
+            return values
+        spreads = np.ravel(np.std(np.nan_to_num(values, posinf=0, neginf=0), axis=0))
+        return np.quantile(spreads[spreads > 0], [0.5], method="lower") if spreads.any() else values
+
+    @property
+    def whole(self) -> bool:
+        """Whether the entries are whole numbers."""
+        return not WHOLE.isdisjoint(self.traits)
+
     def random(self, *purpose: str) -> RandomState:
         """Return a stream for one purpose, which adding or dropping another trait leaves alone."""
         return RandomState([self.seed, zlib.crc32(" ".join(purpose).encode())])
@@ -82,6 +109,8 @@ class Plan:
         """The share of λ_max at which to solve."""
         ranges = [TRAITS[name].decades for name in self.traits if TRAITS[name].decades]
         near, far = (ranges[-1] if ranges else None) or (-0.1, -2.5)
+        if "long" in self.traits and not ranges and self.random("end").random_sample() < 0.4:
+            near, far = far, near  # only a small weight gives a large support
         return float(10 ** (near + (far - near) * self.random("ratio").random_sample() ** 2))
 
 
@@ -115,11 +144,15 @@ class Generator:
         has_matrix = any(len(datum.letters) > 1 for datum in data)
         applies = dict.fromkeys(["degenerate", "infeasible", "unbounded", "sparse-matrix"], False)
         applies["infinite-bounds"] = any(datum.kind in ("lower", "upper") for datum in data)
+        applies["rare-class"] = any(datum.kind == "signs" for datum in data)
+        applies["huge-offset"] = not has_matrix  # in a matrix, it would only hide the rank
+        applies["after-other-targets"] = len({len(d.letters) for d in data if d.letters}) > 1
         applies["exact-fit"] = any(map(self._predictor, data))
         applies |= dict.fromkeys(["wide", "square", "one-feature"], len(letters) > 1)
         applies |= dict.fromkeys(["long", "one-sample"], len(letters) > 0)
         weighted = any(datum.is_weight for datum in data)
         applies |= {name: weighted for name, t in TRAITS.items() if t.stage == Stage.WEIGHT}
+        applies |= dict.fromkeys(["after-larger-weight", "after-smaller-weight"], weighted)
         return [
             name
             for name, trait in TRAITS.items()
@@ -155,11 +188,25 @@ class Generator:
     def plan(self, random: Source, family: str, pool: Collection[str]) -> Plan:
         """Draw a plan. Only ``random.random`` is used, whose stream Python keeps fixed."""
         chosen, others = [family], [name for name in pool if name not in ("typical", "long")]
-        if "long" in pool and family != "long" and random.random() > 1 - _LONG_SHARE:
-            chosen.append("long")
-        while family != "typical" and others and random.random() > 1 / (1 + _MORE_TRAITS):
-            if compatible(name := others[_below(random, len(others))], chosen):
-                chosen.append(name)
+
+        def add(share: float, names: list[str]) -> bool:
+            if not (names := [name for name in names if name in pool]):
+                return False
+            if wanted := random.random() > 1 - share:
+                name = names[_below(random, len(names))]
+                chosen.extend([name] * compatible(name, chosen))
+            return wanted
+
+        add(_LONG_SHARE, ["long"])
+        if family != "typical":
+            if "long" in chosen:
+                add(_HEAVY_SHARE, ["heavy-ends"])
+                add(_BANDED_SHARE, ["banded"])
+                add(_HEAVY_SHARE, ["rare-class"])
+            while add(_MORE_TRAITS / (1 + _MORE_TRAITS), others):
+                pass
+            for _ in range(2):
+                add(_FORM_SHARE, [name for name in others if name in FORMS - DTYPES])
         traits = tuple(name for name in TRAITS if name in chosen)
         return Plan(family, traits, self._sizes(random, traits), _below(random, 2**30))
 
@@ -171,7 +218,7 @@ class Generator:
         lopsided = sizes.get(leading, 0) > 600  # a very long axis gives way last
         for _ in range(60):
             cells = sum(math.prod(sizes[a] for a in d.letters) for d in self.signature.data)
-            if cells <= budget:
+            if cells <= budget * (_CELLS_A_COST if "banded" in plan.traits else 1):
                 plan = replace(plan, sizes=dict(sizes))
                 try:
                     instance = self.build(plan)
@@ -207,6 +254,8 @@ class Generator:
             for letter in letters:
                 low, high = (SHORT + 1, LONGEST) if letter == leading else (2, 60)
                 length = _length(random, *((25, 400) if even and len(letters) > 1 else (low, high)))
+                if "banded" in traits and letter in letters[:2]:
+                    length = _length(random, 260, 700)
                 sizes[letter] = length if sizes[letter] or letter == leading else 0
         if len(letters) > 1:
             rows, columns = letters[0], letters[1]
@@ -251,8 +300,9 @@ class Generator:
         values = self._changed(values, datum, plan, Stage.SOURCE)
         if datum.kind == "signs":
             values += rng.choice([0, 0, -1, 1.5])  # classes of unequal sizes
-        bits = 0 if "integers" in plan.traits else 4 if "float32" in plan.traits else 16
-        values = snap(values * (1 if bits else 2 ** rng.randint(1, 4)), bits)
+        bits = 0 if plan.whole else 4 if "float32" in plan.traits else 16
+        short = not NARROW.isdisjoint(plan.traits)
+        values = snap(values * (1 if bits else 2 ** (6 if short else rng.randint(1, 4))), bits)
         predictor, exact = self._predictor(datum), "exact-fit" in plan.traits
         if predictor and (exact or rng.random_sample() < 0.5):
             matrix = earlier[predictor.name]
@@ -262,6 +312,12 @@ class Generator:
             values = signal + (snap(noise * values, 0) if bits == 0 else noise * values)
         if not (predictor and exact):
             values = self._changed(values, datum, plan, Stage.EDIT)
+        if short:  # they fill the range of their type, as the pixels of a photograph do
+            unsigned, wide = "unsigned" in plan.traits, 2 ** (7 * plan.random("bits").randint(2))
+            values = wide * (abs(values).clip(max=255) if unsigned else values.clip(-128, 127))
+        if datum.kind == "signs" and "rare-class" in plan.traits:
+            few = np.sort(values, axis=None)[-1 - rng.randint(min(5, values.size))]
+            values = np.where(values >= few, 1.0, -1.0) * rng.choice([-1, 1])
         if datum.kind in ("lower", "upper"):
             middle = snap(plan.random("middle", datum.letters).normal(size=shape), min(bits, 4))
             values = middle + abs(values) * (1 if datum.kind == "upper" else -1)
@@ -297,16 +353,16 @@ class Generator:
         return first if fits and datum.letters[:1] == first.letters[:1] else None
 
     def _with_weights(self, arrays: Data, plan: Plan, laws: Mapping[str, Law]) -> Data:
-        data = {}
+        data, felt = {}, {name: plan.felt(values) for name, values in arrays.items() if laws}
         for place, datum in enumerate(self.signature.data):
             value = arrays.get(datum.name)
             if value is None:
                 law, ratio = laws.get(datum.name), replace(plan, seed=plan.seed + place).ratio
-                value = law.weight(arrays, plan.sizes, 0.7 * ratio) if law else ratio
+                value = law.weight(felt, plan.sizes, 0.7 * ratio) if law else ratio
                 if datum.kind == "nonnegative" and plan.random(datum.name).random_sample() < 0.08:
                     value = 0.0
             if datum.is_weight:
-                whole = "integers" in plan.traits and value >= 1
+                whole = plan.whole and value >= 1
                 value = round(value) if whole else f"{value:.6g}"
             data[datum.name] = np.ascontiguousarray(value) if datum.letters else float(value)
         return data

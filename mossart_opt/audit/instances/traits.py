@@ -63,6 +63,20 @@ class Trait:
     columns: bool = False
     since: int = 1
 
+    def said(self, of_a_vector: bool) -> str:
+        """Return the words, in terms of entries if the data are one vector."""
+        words = _OF_A_VECTOR.get(self.words, self.words.replace("rows", "entries"))
+        return words if of_a_vector else self.words
+
+
+_OF_A_VECTOR = {
+    "a row of zeros": "zero entries",
+    "a constant column": "equal entries",
+    "rows of length 1": "entries of ±1",
+    "columns of length 1": "a vector of length 1",
+    "columns in very different units": "entries of very different sizes",
+}
+
 
 def snap(values: Floats, bits: int) -> Floats:
     """Round to multiples of 2^−bits. Adding 0 turns −0 into 0."""
@@ -204,6 +218,28 @@ def _symmetric(rng: RandomState, matrix: Floats) -> Floats:
     return matrix
 
 
+def _banded(rng: RandomState, matrix: Floats) -> Floats:
+    """Return a few diagonals, from corner to corner. The heavy one keeps the rank well defined."""
+    rows, columns = (np.arange(n) * min(matrix.shape) // n for n in matrix.shape)
+    apart = columns - rows[:, None]
+    band = (-rng.randint(3) <= apart) & (apart <= rng.randint(3))
+    return np.asarray(matrix * band + np.copysign(4, matrix) * (apart == 0))
+
+
+def _triangular(rng: RandomState, matrix: Floats) -> Floats:
+    heavy = np.copysign(power_of_two(len(matrix) ** 0.5 / 2), matrix) * np.eye(*matrix.shape)
+    return np.asarray([np.tril, np.triu][rng.randint(2)](matrix) + heavy)
+
+
+def _heavy_ends(rng: RandomState, matrix: Floats) -> Floats:
+    """Make the last row and column, or the first, weigh about as much as all the others."""
+    end = rng.choice([-1, -1, -1, 0])
+    matrix[end] *= power_of_two(len(matrix) ** 0.5)
+    if matrix.shape[1] > 1:
+        matrix[: end or None, end] *= 4
+    return matrix
+
+
 def _sorted(rng: RandomState, matrix: Floats) -> Floats:
     return matrix[np.argsort(rng.choice([-1, 1]) * matrix[:, 0], kind="stable")]
 
@@ -222,6 +258,10 @@ def _outliers(rng: RandomState, matrix: Floats) -> Floats:
 
 def _offset(rng: RandomState, matrix: Floats) -> Floats:
     return np.asarray(matrix + rng.choice([-1, 1, 1]) * 2.0 ** rng.randint(3, 12))
+
+
+def _huge_offset(rng: RandomState, matrix: Floats) -> Floats:
+    return np.asarray(matrix + rng.choice([-1, 1, 1]) * 2.0 ** rng.randint(16, 28))
 
 
 def _scaled_samples(rng: RandomState, matrix: Floats) -> Floats:
@@ -245,6 +285,7 @@ _SHAPE, _SOURCE, _EDIT, _SCALE, _WEIGHT, _SPECIAL, _FORM = Stage
 # Two traits that each worsen the conditioning would ask for more than float64 holds.
 _HARD = "conditioning"
 _NARROW = f"dtype scale {_HARD}"
+_IN_PLACE = "memory history"
 
 #: In the order in which they act. The order is part of a suite, so add to the end of a stage only.
 TRAITS = {
@@ -271,11 +312,18 @@ TRAITS = {
     "ties": Trait("ties", _SOURCE, _ties, "source"),
     "one-hot": Trait("one-hot rows", _SOURCE, _one_hot, "source", columns=True),
     "centred": Trait("centred data", _SOURCE, lambda rng, m: m - m.mean(axis=0), "sign"),
+    "zero-sums": Trait(
+        "rows that sum to 0", _EDIT, lambda rng, m: m - np.roll(m, 1, axis=1), "sign", None, True
+    ),
     "nonnegative": Trait("no negative entry", _EDIT, lambda rng, m: abs(m), "sign"),
     "nonpositive": Trait("no positive entry", _EDIT, lambda rng, m: -abs(m), "sign"),
     "offset": Trait("a large offset", _EDIT, _offset, f"sign {_HARD}"),
+    "huge-offset": Trait("an offset beyond 1e5", _EDIT, _huge_offset, f"sign {_HARD}"),
     "zero-entries": Trait("zero entries", _EDIT, _thinned(0.5, 0.5), "density"),
     "sparse": Trait("mostly zeros", _EDIT, _thinned(0.01, 0.3), "density"),
+    "banded": Trait("a banded matrix", _EDIT, _banded, "density", columns=True),
+    "triangular": Trait("a triangular matrix", _EDIT, _triangular, "density", columns=True),
+    "heavy-ends": Trait("large entries at an end", _EDIT, _heavy_ends),
     "outliers": Trait("outliers", _EDIT, _outliers, _HARD),
     "symmetric": Trait("a symmetric matrix", _EDIT, _symmetric, columns=True),
     "constant-feature": Trait("a constant column", _EDIT, _constant_column),
@@ -311,6 +359,7 @@ TRAITS = {
     "small-lambda": Trait("a small weight", _WEIGHT, None, f"weight {_HARD}", (-5.0, -3.0)),
     "near-lambda-max": Trait("a weight near its largest", _WEIGHT, None, "weight", (0.0, -0.2)),
     "above-lambda-max": Trait("a weight above its largest", _WEIGHT, None, "weight", (0.0, 0.5)),
+    "rare-class": Trait("a rare class", _SPECIAL),
     "exact-fit": Trait("targets without noise", _SPECIAL, columns=True),
     "infinite-bounds": Trait("infinite bounds", _SPECIAL),
     "degenerate": Trait("a degenerate optimum", _SPECIAL, groups="outcome"),
@@ -318,14 +367,27 @@ TRAITS = {
     "unbounded": Trait("an unbounded problem", _SPECIAL, groups=f"outcome {_HARD}"),
     "float32": Trait("float32 input", _FORM, groups=_NARROW),
     "integers": Trait("integer input", _FORM, groups=_NARROW),
+    "short-integers": Trait("input of 8 or 16 bits", _FORM, groups=_NARROW),
+    "unsigned": Trait("unsigned input", _FORM, groups=f"sign {_NARROW}"),
     "fortran": Trait("input in Fortran order", _FORM, groups="layout", columns=True),
     "view": Trait("input that is a strided view", _FORM, groups="layout"),
     "read-only": Trait("read-only input", _FORM, groups="memory"),
-    "reused": Trait("an array that held other numbers in the call before", _FORM, groups="memory"),
     "sparse-matrix": Trait("SciPy sparse input", _FORM, groups="layout memory", columns=True),
+    "reused": Trait("a call before on other numbers in the same arrays", _FORM, groups=_IN_PLACE),
+    "after-nearby": Trait("a call before on nearly the same numbers", _FORM, groups=_IN_PLACE),
+    "after-other-targets": Trait(
+        "a call before with only the matrix alike", _FORM, groups=_IN_PLACE
+    ),
+    "after-larger-weight": Trait("a call before with a larger weight", _FORM, groups="history"),
+    "after-smaller-weight": Trait("a call before with a smaller weight", _FORM, groups="history"),
 }
 FORMS = frozenset(name for name, trait in TRAITS.items() if trait.stage == Stage.FORM)
-#: The traits that strain float64, or any absolute tolerance. The family "ordinary" means all others.
+#: The forms that consist of an earlier call.
+HISTORIES = tuple(name for name, trait in TRAITS.items() if "history" in trait.groups)
+NARROW = frozenset({"short-integers", "unsigned"})
+WHOLE = NARROW | {"integers"}
+DTYPES = WHOLE | {"float32"}
+#: These strain float64, or any absolute tolerance. The family "ordinary" means all the others.
 EXTREME = frozenset(
     name
     for name, trait in TRAITS.items()

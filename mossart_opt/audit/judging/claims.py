@@ -7,6 +7,7 @@ import numpy as np
 
 from mossart_opt.audit.answers import flat_numbers, numbers
 from mossart_opt.audit.candidate import CandidateError
+from mossart_opt.audit.judging.judge import Judge
 from mossart_opt.audit.judging.multipliers import flaw_of_ray, least_nearby, pairing
 from mossart_opt.audit.judging.trial import PASSED, Finding, Trial
 from mossart_opt.audit.results import Verdict
@@ -46,7 +47,9 @@ def _flaw_of_certificate(trial: Trial) -> str | None:
     if trial.claim == "infeasible" and "dual" in reply and judge.dual_shapes is None:
         total, wrong = pairing(judge, flat_numbers("dual", reply["dual"]))
         origin = judge.program.filled(0.0)
-        _, least = least_nearby(judge, total, origin, lambda low, high: low > 0 or high <= 0)
+        _, least = least_nearby(
+            judge, total, origin, lambda low, high: low > 0 or high <= 0, _reach(judge)
+        )
         if least <= 0 or wrong > least:
             return "its multipliers do not prove that"
     if trial.claim == "unbounded" and "ray" in reply:
@@ -59,6 +62,14 @@ def _flaw_of_certificate(trial: Trial) -> str | None:
         start = judge.evidence(lambda found: True).witness(math.inf)
         return flaw_of_ray(judge, start, ray, trial.setup.feasibility_tol) if start else None
     return None
+
+
+def _reach(judge: Judge) -> float:
+    """Return in how many units a point could meet any one constraint, and ten times more."""
+    program, units = judge.prover.program, judge.prover.units
+    slopes, unmet = abs(program.A) @ units.variables, -program.b
+    unmet[: program.equalities] = abs(unmet[: program.equalities])
+    return 10 * float(np.max(unmet[slopes > 0] / slopes[slopes > 0], initial=0.1))
 
 
 def judge_objective(trial: Trial) -> Finding | None:
@@ -107,6 +118,14 @@ def _judge_bound(trial: Trial, claimed: float) -> Finding:
     return PASSED
 
 
+def _noise_of_slopes(trial: Trial) -> float:
+    """Return what the rounding of the objective's gradient is worth, across the box of a check."""
+    judge = trial.judge
+    corner = {name: 2 * abs(v) + judge.units[name] for name, v in trial.point.items()}
+    size = abs(judge.objective(corner))
+    return 100 * trial.epsilon * size if math.isfinite(size) else 0.0
+
+
 def _judge_dual_point(trial: Trial, target: float, times: float, words: str) -> Finding:
     """Fail a dual point that falls short of ``target`` by ``times`` the tolerance."""
     assert trial.answer is not None
@@ -114,6 +133,7 @@ def _judge_dual_point(trial: Trial, target: float, times: float, words: str) -> 
     if judge.dual_shapes is None:
         # Multipliers are as accurate as the terms that they balance, even if those cancel.
         allowed = times * max(trial.allowed(target), 1e-3 * trial.tol * judge.typical)
+        allowed += _noise_of_slopes(trial)
         try:
             total, wrong = pairing(judge, duals["dual"])
         except CandidateError as error:

@@ -76,9 +76,9 @@ class Judge:
         """Return the objective at a point, feasible or not."""
         return self.sign * self.program.objective(point)
 
-    def violation(self, point: Point, allowance: float = 0.0) -> float:
-        """Return by how much, relatively, a point misses the constraints."""
-        return self.program.violation(point, allowance)
+    def violation(self, point: Point, noise: float = 0.0) -> float:
+        """Return by how much, relatively, a point misses the constraints. See `Program`."""
+        return self.program.violation(point, noise)
 
     def repair_cost(self, point: Point) -> float:
         """Return a bound on what exact feasibility would add to the objective, or 0 if unknown."""
@@ -104,10 +104,29 @@ class Judge:
         return self.evidence(lambda found: found.outcome != "unknown").outcome
 
     @cached_property
+    def at_origin(self) -> float:
+        """The size of the objective at the origin, or 0 if that is outside its domain."""
+        size = abs(self.objective(self.program.filled(0.0)))
+        return size if size < math.inf else 0.0
+
+    @cached_property
     def typical(self) -> float:
         """The size of the objective at the origin, or else the size that the data suggest."""
-        size = abs(self.objective(self.program.filled(0.0)))
-        return size if 0 < size < math.inf else _UNITS_A_TYPICAL * self.prover.units.objective
+        return self.at_origin or _UNITS_A_TYPICAL * self.prover.units.objective
+
+    @cached_property
+    def typical_near_optimum(self) -> float:
+        """`typical`, less what bounds that are far from the optimum add to it, such as 1e20."""
+        if self.at_origin:
+            return self.typical
+        program = self.prover.program
+        at_ones = program.terms(np.ones(len(program.c)), 0 * program.b)
+        if self.typical <= 1e4 * at_ones:
+            return self.typical
+        found = self.evidence(lambda found: found.lower > 0 or found.upper < 0)
+        if found.lower <= 0 <= found.upper:
+            return self.typical
+        return min(self.typical, _UNITS_A_TYPICAL * max(at_ones, self.prover.terms))
 
     @cached_property
     def units(self) -> Point:

@@ -36,8 +36,8 @@ def pairing(judge: Judge, flat: Floats) -> tuple[cp.Expression, float]:
     sizes = [side.size for _, side in parts]
     if flat.size != sum(sizes):
         raise CandidateError(
-            f"Its dual has {flat.size} entries, where the multipliers of the model's "
-            f"{len(constraints)} constraints have {sum(sizes)}. Return one for each constraint, in "
+            f"Its dual has size {flat.size}, where the multipliers of the model's "
+            f"constraints have size {sum(sizes)}. Return one for each constraint, in "
             "order, or give the model a dual of its own."
         )
     at_units = judge.program.values(judge.units, [side for _, side in parts])
@@ -62,11 +62,15 @@ def pairing(judge: Judge, flat: Floats) -> tuple[cp.Expression, float]:
 
 
 def least_nearby(
-    judge: Judge, function: cp.Expression, centre: Point, enough: Callable[[float, float], bool]
+    judge: Judge,
+    function: cp.Expression,
+    centre: Point,
+    enough: Callable[[float, float], bool],
+    reach: float = 1.0,
 ) -> tuple[float, float]:
-    """Return bounds on a function's minimum within about a point's own size of that point."""
+    """Return bounds on a function's minimum within a point's size, and ``reach`` units, of it."""
     box = [
-        cp.abs(variable - centre[name]) <= abs(centre[name]) + judge.units[name]
+        cp.abs(variable - centre[name]) <= abs(centre[name]) + reach * judge.units[name]
         for name, variable in judge.program.variables.items()
     ]
     prover = Prover(cp.Problem(cp.Minimize(function), box), lenient=True)

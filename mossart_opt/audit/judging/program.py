@@ -16,6 +16,8 @@ from mossart_opt.reference.proof.program import check_problem
 
 #: Terms that cancel count for this share of their size: enough for rounding, and little more.
 _CANCELLED_SHARE = 0.01
+#: The constants of an inequality count for at most this many times the terms that hold variables.
+_MOST_SLACK = 1000.0
 
 
 class Program:
@@ -59,8 +61,12 @@ class Program:
             warnings.simplefilter("ignore")
             return [value_of(expression) for expression in expressions]
 
-    def violation(self, point: Point, allowance: float = 0.0) -> float:
-        """Return the worst violation beyond ``allowance``, relative to that constraint's terms."""
+    def violation(self, point: Point, noise: float = 0.0) -> float:
+        """Return the worst violation, relative to that constraint's terms.
+
+        A point is computed from the objective's data, so ``noise`` times their size is forgiven.
+        """
+        allowance = noise * self._largest_datum
         shares = [
             _largest(point[name] - _with_structure(variable, point[name]))
             / (_largest(point[name]) or 1)
@@ -72,10 +78,28 @@ class Program:
             uneven = self._sizes({name: point[name] * self._uneven[name] for name in self.shapes})
             least = np.maximum(self._least_sizes, _CANCELLED_SHARE * uneven)
             shares += [
-                miss / (max(size, low) or 1.0)
-                for (miss, size), low in zip(misses, least, strict=True)
+                miss / (min(max(size, low), max(high, miss)) or 1.0)
+                for (miss, size), low, high in zip(misses, least, self._caps(point), strict=True)
             ]
         return float(np.nan_to_num(np.max([0.0, *shares]), nan=math.inf, posinf=math.inf))
+
+    def _caps(self, point: Point) -> Iterator[float]:
+        """Yield the most that each constraint is measured against, lest 1e20 hide a miss."""
+        largest = max(1.0, *map(_largest, point.values()))
+        far = {name: largest * uneven for name, uneven in self._uneven.items()}
+        for (constraint, sides), (_, at_zero) in zip(
+            self._sides(far), self._sides(self.filled(0.0)), strict=True
+        ):
+            with np.errstate(invalid="ignore"):
+                moved = _size([there - here for there, here in zip(sides, at_zero, strict=True)])
+            slack = isinstance(constraint, cp.constraints.Inequality | cp.constraints.NonNeg)
+            yield _MOST_SLACK * moved if slack and moved else math.inf
+
+    @cached_property
+    def _largest_datum(self) -> float:
+        objective = self.problem.objective.expr
+        values = [] if objective.is_affine() else [value_of(c) for c in objective.constants()]
+        return _size(values) if values else 0.0
 
     @cached_property
     def _uneven(self) -> Point:

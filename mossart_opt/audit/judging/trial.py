@@ -18,11 +18,12 @@ from mossart_opt.audit.candidate import (
     Measures,
     Reply,
 )
-from mossart_opt.audit.instances.traits import FORMS, TRAITS
+from mossart_opt.audit.instances.traits import FORMS, HISTORIES, NARROW, TRAITS
 from mossart_opt.audit.judging.judge import Evidence, Judge
 from mossart_opt.audit.model import Model
 from mossart_opt.audit.presentation import Presentation, is_refusal
 from mossart_opt.audit.results import Instance, Point, Verdict
+from mossart_opt.problem import InputError
 
 #: The judge stops at a gap this far below the tolerance, so that a larger one is the solver's.
 RESOLVED_SHARE = 1e-3
@@ -69,12 +70,39 @@ class Setup:
     model: Model
     tol: float
     feasibility_tol: float
+    #: Whether to send integers of 8 and 16 bits even to a solver that computes in its input's type.
+    narrow: bool = True
     #: Whether the solver has hung, after which it is not called again.
     hung: bool = field(default=False, init=False)
 
     def presentation(self, forms: tuple[str, ...] = ()) -> Presentation:
         """Return how the solver gets its arguments in these forms."""
         return Presentation(forms, tuple(self.model.sparse), bool(self.model.optional))
+
+    def sendable(self, traits: Sequence[str]) -> tuple[str, ...]:
+        """Return those of an instance's traits that decide how the solver gets it."""
+        forms = [name for name in traits if name in FORMS and self.solver.python]
+        return tuple(name for name in forms if name not in NARROW or self.narrow or self.converts)
+
+    @cached_property
+    def converts(self) -> bool:
+        """Whether the solver computes in float64 whatever it gets, so that no type matters."""
+        data = {
+            name: (0.7 * value).astype(np.float32).astype(np.float64)
+            if np.ndim(value) and np.ptp(abs(value)) > 0
+            else value
+            for name, value in self.model.example.items()
+        }
+        shapes = self.model.judge(self.model.example).shapes
+        try:
+            replies = [self.solver.ask(data, self.presentation(f)) for f in ((), ("float32",))]
+            double, single = (read(as_mapping(reply.value, shapes), shapes) for reply in replies)
+        except CandidateError:
+            return False
+        return not single.single and all(
+            np.allclose(single.point[name], value, rtol=1e-11, atol=0)
+            for name, value in double.point.items()
+        )
 
 
 class Trial:
@@ -99,7 +127,7 @@ class Trial:
     ) -> None:
         self.setup, self.instance = setup, instance
         self.judge = judge = judge or setup.model.judge(instance.data)
-        self.forms = tuple(t for t in instance.traits if t in FORMS and setup.solver.python)
+        self.forms = setup.sendable(instance.traits)
         self.refused: dict[str, str] = {}
         self.answer: Answer | None = None
         self.flaw: str | None = None
@@ -130,7 +158,7 @@ class Trial:
     def _without_refused_forms(
         self, error: CandidateRaisedError, cover: Sequence[str] | None
     ) -> Reply | CandidateError:
-        refusable = tuple(form for form in self.forms if form != "reused")
+        refusable = tuple(form for form in self.forms if form not in HISTORIES)
         if refusable and is_refusal(error.kind, error.words, refusable):
             plain = self._ask((), cover)
             if not isinstance(plain, CandidateRaisedError):
@@ -145,7 +173,7 @@ class Trial:
                 self.forms, error = (), plain
         infinite = any(np.isinf(value).any() for value in self.instance.data.values())
         if infinite and re.search(
-            r"\binf(s|inity|inite)?\b|finite|1e999", error.words, re.IGNORECASE
+            r"\b(inf(s|inity)?|(in|is)?finite)\b|1e999", error.words, re.IGNORECASE
         ):
             self.refused[TRAITS["infinite-bounds"].words] = str(error)
         return error
@@ -185,7 +213,10 @@ class Trial:
         if math.isfinite(self._raw_objective) or not _is_dense(point):
             return point
         noise = {name: self.setup.feasibility_tol * abs(v).max() for name, v in point.items()}
-        return {name: v * ((v.real > 0) | (abs(v) > noise[name])) for name, v in point.items()}
+        point = {name: v * ((v.real > 0) | (abs(v) > noise[name])) for name, v in point.items()}
+        if math.isnan(self.judge.objective(point)):  # 0·log 0 is its limit
+            return {name: np.where(v == 0, 1e-300, v) for name, v in point.items()}
+        return point
 
     @cached_property
     def _raw_objective(self) -> float:
@@ -203,9 +234,7 @@ class Trial:
     def violation(self) -> float:
         """By how much, relatively, the answer misses the constraints beyond the data's noise."""
         assert self.answer is not None
-        arrays = [np.asarray(value, dtype=np.float64) for value in self.instance.data.values()]
-        largest = max(abs(a[np.isfinite(a)]).max(initial=0.0) for a in arrays)
-        return self.judge.violation(self.answer.point, 16 * _DOUBLE * largest)
+        return self.judge.violation(self.answer.point, 16 * _DOUBLE)
 
     @property
     def feasible(self) -> bool:
@@ -237,8 +266,27 @@ class Trial:
 
     def magnitude(self, objective: float) -> float:
         """Return what a tolerance is a share of: the objective, unless that is about 0."""
-        negligible = 1e-3 if "float32" in self.forms else 1e-6
-        return max(abs(objective), negligible * self.judge.typical)
+        single = "float32" in self.forms
+        floor = (1e-3 if single else 1e-6) * self.judge.typical
+        if abs(objective) < floor and not single:  # a slack bound or an offset may have raised it
+            floor = min(1e-6 * self.judge.typical_near_optimum, self._without_offsets)
+        return max(abs(objective), floor)
+
+    @cached_property
+    def _without_offsets(self) -> float:
+        """Return the objective at the origin once the data are centred, if they have an offset."""
+        data = self.instance.data
+        centred = {
+            name: values - values.mean(axis=0)
+            for name, values in data.items()
+            if np.size(values) > 2 and np.isfinite(values).all()
+            if 0 < 100 * values.std(axis=0).max() < abs(values.mean(axis=0)).max()
+        }
+        try:
+            size = self.setup.model.judge({**data, **centred}).at_origin if centred else 0.0
+        except InputError:
+            return math.inf
+        return size if size > 0 else math.inf
 
     @property
     def tol(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 import cvxpy as cp
 
-from mossart_opt.audit.model import Model
+from mossart_opt.audit.model import OUTCOMES, Model
 from mossart_opt.audit.models import finishing, planting
 from mossart_opt.audit.models.invariances import permutation, scale, signs, transposition
 from mossart_opt.audit.models.mossart import mossart_model
@@ -39,8 +39,7 @@ _LAM, _RADIUS = "lam::positive", "radius::positive"
 _REGRESSION, _CLASSES = "features:nr targets:n", "features:nr labels:n:signs"
 _TRANSPORT = "sources:m:simplex sinks:n:simplex costs:mn"
 _SPARSE: Mapping[str, Any] = {"sparse": ["features"]}
-_OUTCOMES = ("degenerate", "infeasible", "unbounded")
-_PLANTED: Mapping[str, Any] = {"finish": planting.plant_inequality_form, "outcomes": _OUTCOMES}
+_PLANTED: Mapping[str, Any] = {"finish": planting.plant_inequality_form, "outcomes": OUTCOMES}
 _LINEAR = "q:n G:mn h:m:upper A:pn b:p"
 
 _add("lp", programs.lp, _LINEAR, sparse=["G", "A"], optional="mp", **_PLANTED)
@@ -51,7 +50,7 @@ _add(
     programs.sdp,
     "C:nn:symmetric A:knn:symmetric b:k",
     finish=planting.plant_semidefinite,
-    outcomes=_OUTCOMES,
+    outcomes=OUTCOMES,
 )
 
 for _name, _module, _targets in (("lasso", lasso, "n"), ("multitask-lasso", multitask_lasso, "nk")):

@@ -20,7 +20,7 @@ def lasso(data: dict[str, Any], plan: Plan) -> Data:
 
 def svm(data: dict[str, Any], plan: Plan) -> Data:
     """Let a small λ stand for a large cost."""
-    return data | {"cost": 0.1 / (plan.ratio * size_of(data["features"]) ** 2)}
+    return data | {"cost": 0.1 / (plan.ratio * size_of(plan.felt(data["features"])) ** 2)}
 
 
 def ds3(data: dict[str, Any], plan: Plan) -> Data:

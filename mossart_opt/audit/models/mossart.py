@@ -90,7 +90,7 @@ def mossart_model(formulation: Formulation, weighted: bool = False) -> MossartMo
                 shares *= rng.choice([1, 1 if features.min() >= 0 else -1], shares.shape)
                 shares *= features.any(axis=1, keepdims=True)
             shares[:count] = np.eye(count)
-            whole = 16 if "integers" in plan.traits else 1
+            whole = 16 if plan.whole else 1
             features = rng.permutation(whole * shares @ features[:count])
         if weighted:
             counts = rng.random_sample() < 0.5
@@ -204,6 +204,10 @@ class _MossartJudge(Judge):
         at_zero = float(evaluator.weights @ evaluator.loss.value(evaluator.features))
         return min(at_zero, evaluator.lam) or evaluator.lam
 
+    @property
+    def typical_near_optimum(self) -> float:
+        return self.typical
+
     def objective(self, point: Point) -> float:
         if self.whole:
             return self.declared.objective_at(point["theta"])
@@ -211,7 +215,7 @@ class _MossartJudge(Judge):
         # A failure needs the lower end. For a pass, `repair_cost` adds the rounding back.
         return value.objective - value.rounding
 
-    def violation(self, point: Point, allowance: float = 0.0) -> float:
+    def violation(self, point: Point, noise: float = 0.0) -> float:
         constrained = self.evaluator.formulation.constrained
         return self.evaluator.primal(point["theta"]).violation if constrained else 0.0
 

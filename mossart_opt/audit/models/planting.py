@@ -17,12 +17,12 @@ from mossart_opt.problem import Floats, InputError
 
 def _few_bits(rng: RandomState, plan: Plan, *shape: int) -> Floats:
     """Return normal numbers in eighths, or whole ones if the instance is."""
-    return snap(2 * rng.normal(size=shape), 0 if "integers" in plan.traits else 3)
+    return snap(2 * rng.normal(size=shape), 0 if plan.whole else 3)
 
 
 def _row_sizes(matrix: Floats, plan: Plan) -> Floats:
     sizes = abs(matrix).reshape(len(matrix), np.prod(matrix.shape[1:])).max(axis=1, initial=0.0)
-    return power_of_two(sizes * ("integers" not in plan.traits))
+    return power_of_two(sizes * (not plan.whole))
 
 
 def plant_inequality_form(data: dict[str, Any], plan: Plan) -> Data:
@@ -58,7 +58,7 @@ def plant_inequality_form(data: dict[str, Any], plan: Plan) -> Data:
         weights[-1] = np.arange(G.shape[1]) == 0
         G[-1, 0] -= np.tensordot(weights, G, 2)
 
-    unit = 1.0 if "integers" in plan.traits else power_of_two(abs(data["q"]).max())
+    unit = 1.0 if plan.whole else power_of_two(abs(data["q"]).max())
     x, sizes = unit * _few_bits(rng, plan, n), _row_sizes(G, plan)[:, None]
     slack, z = unit * sizes * inside(), inside() / sizes
     if degenerate and not cones:  # many constraints meet at x, and some have no multiplier
@@ -66,7 +66,7 @@ def plant_inequality_form(data: dict[str, Any], plan: Plan) -> Data:
         slack, z = slack * ~active, z * active * (rng.random_sample(active.shape) < 0.6)
     elif "P" in data:
         z *= rng.random_sample((len(G), 1)) < rng.random_sample()
-    price = 1.0 if "integers" in plan.traits else power_of_two(abs(P @ x).max())
+    price = 1.0 if plan.whole else power_of_two(abs(P @ x).max())
     y = _few_bits(rng, plan, len(A)) / _row_sizes(A, plan)
     h, q = G @ x + slack, -P @ x - price * (np.tensordot(z, G, 2) + y @ A)
     if "infeasible" in plan.traits:
@@ -94,7 +94,7 @@ def plant_semidefinite(data: dict[str, Any], plan: Plan) -> Data:
     if "infeasible" in plan.traits:  # a combination of the constraints is definite, yet negative
         A[-1] += _row_sizes(A, plan).max() * definite() - np.tensordot(weights, A, 1)
     b = np.tensordot(A, definite(), 2)
-    unit = 1.0 if "integers" in plan.traits else power_of_two(abs(data["C"]).max())
+    unit = 1.0 if plan.whole else power_of_two(abs(data["C"]).max())
     y = _few_bits(rng, plan, len(A)) / _row_sizes(A, plan)
     # With a multiple of the identity, the optimum is seldom unique.
     C = unit * ((np.eye(n) if degenerate else definite()) + np.tensordot(y, A, 1))

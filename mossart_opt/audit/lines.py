@@ -70,20 +70,20 @@ def unreached(arcs: Iterable[Arc]) -> dict[str, tuple[int, ...]]:
 
 
 def constants(arcs: Iterable[Arc]) -> list[float]:
-    """Return the numbers in files with unreached lines, first those in the tests that guard them.
+    """Return the numbers in the files that ran, first those that guard unreached lines.
 
     They are the likely thresholds on a size or a magnitude.
     """
-    guarding, others = [], []
-    for file, lines in unreached(arcs).items():
+    guarding, others, missed = [], [], unreached(arcs)
+    for file in sorted({arc[0] for arc in arcs}):
+        others += _numbers(_tree(file))
         for node in ast.walk(_tree(file)):
-            guards = isinstance(node, ast.If | ast.While) and not set(lines).isdisjoint(
+            if isinstance(node, ast.If | ast.While) and not set(missed.get(file, ())).isdisjoint(
                 range(node.lineno, (node.end_lineno or 0) + 2)
-            )
-            if guards:
-                guarding += _numbers(node.test)  # type: ignore[attr-defined]
-            elif isinstance(node, ast.Assign | ast.AnnAssign | ast.arguments):
-                others += _numbers(node)
+            ):
+                guarding += _numbers(node.test)
+    # A large whole number is more likely a size than a small one is.
+    others.sort(key=lambda number: not (isinstance(number, int) and number >= 16))
     return list(dict.fromkeys(guarding + others))
 
 

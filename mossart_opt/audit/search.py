@@ -18,7 +18,7 @@ from numpy.random import RandomState
 
 from mossart_opt.audit.failures.shrinking import without
 from mossart_opt.audit.instances.drawing import draw
-from mossart_opt.audit.instances.generator import LONGEST, Generator, Plan
+from mossart_opt.audit.instances.generator import Generator, Plan
 from mossart_opt.audit.instances.signature import SQUARE_KINDS, UNITLESS_KINDS
 from mossart_opt.audit.instances.traits import TRAITS, compatible, power_of_two, snap
 from mossart_opt.audit.judging.checks import Check
@@ -32,6 +32,16 @@ _DEPTH = 12
 _PARENTS = 6
 #: A parent may cost this share of the largest instance.
 _CHEAP = 0.1
+
+#: The instances that are steered past the solver's numbers may cost this many of the largest.
+_STEERING_COST, _LONGEST = 12, 20_000
+#: The ways past a length: its multiple, the length of the other axis or 0 for the same, and traits.
+_PAST = (
+    (1.0, 6, ("heavy-ends", "rare-class")),
+    (2.5, 6, ("trend", "near-lambda-max")),
+    (1.3, 0, ("small-lambda", "banded")),
+    (2.5, 6, ("sorted",)),
+)
 
 Drawn = tuple[Plan | None, Instance]
 
@@ -72,7 +82,7 @@ class Search:
         def steer() -> Task | None:
             return next(steered, None)
 
-        steps = cycle([self._climb, self._vary_rare, self._climb, steer])
+        steps = cycle([self._climb, self._vary_rare, steer])
         while count > 0:
             proposed = [
                 next(steps)() or self._vary_rare() or next(fresh, None)
@@ -154,24 +164,28 @@ class Search:
         return {**data, datum.name: stretched}
 
     def _past_thresholds(self) -> Iterator[Task]:
-        """Yield instances whose sizes or magnitudes lie just past each number in the solver."""
-        letters = self.generator.signature.letters
-        for number in constants(self.arcs):
-            if isinstance(number, int) and 4 <= number < LONGEST and "long" in self.sample.families:
-                for letter, other in product(letters, (3, number + 2)[: 1 + (len(letters) > 1)]):
-                    sizes = dict.fromkeys(letters, other) | {letter: number + 1 + number // 4}
-                    plan = Plan("long", ("long",), sizes, self.rng.randint(2**30))
-                    drawn = self.generator.within(plan, 4 * self.sample.budget)
-                    if drawn and (task := self._task(drawn, long=True)):
-                        yield task
-            elif 3 <= abs(math.log2(abs(number))) <= 40 and "extreme-scale" in self.sample.families:
-                # The threshold may be on the entries, or on their squares.
-                for size in (abs(number), abs(number) ** 0.5):
-                    plan = self.generator.plan(self.random, "typical", ())
-                    past = float(power_of_two(size)) * (4 if size > 1 else 0.25)
-                    drawn = self.generator.within(replace(plan, unit=past), self.sample.budget)
-                    if drawn and (task := self._task(drawn)):
-                        yield task
+        """Yield instances whose sizes or magnitudes lie past each number in the solver."""
+        numbers, left = constants(self.arcs), _STEERING_COST * self.sample.budget
+        for variant, number in product(range(len(_PAST)), numbers):
+            for plan in self._plans_past(number, variant):
+                drawn = self.generator.within(plan, min(left, 4 * self.sample.budget))
+                if drawn and (task := self._task(drawn, long="long" in plan.traits)):
+                    left = max(left - task.cost, self.sample.budget / 4)
+                    yield task
+
+    def _plans_past(self, number: float, variant: int) -> Iterator[Plan]:
+        letters, families = self.generator.signature.letters, self.sample.families
+        times, other, traits = _PAST[variant]
+        if isinstance(number, int) and 4 <= number < _LONGEST and "long" in families:
+            for letter in letters[: 2 if number > 100 else None]:
+                sizes = dict.fromkeys(letters, 4) | dict.fromkeys(letters[:2], other or number + 2)
+                sizes[letter] = round(times * number) + 2
+                chosen = tuple(name for name in families if name in ("long", *traits))
+                yield Plan("long", chosen, sizes, self.rng.randint(2**30))
+        elif 3 <= abs(math.log2(abs(number))) <= 40 and "extreme-scale" in families and variant < 2:
+            size = abs(number) ** (1, 0.5)[variant]  # it may bound the entries, or their squares
+            past = float(power_of_two(size)) * (4 if size > 1 else 0.25)
+            yield replace(self.generator.plan(self.random, "typical", ()), unit=past)
 
     def _fresh(self, count: int) -> Iterator[Task]:
         families = st.sampled_from(self.pool)

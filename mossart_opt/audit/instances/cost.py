@@ -1,5 +1,6 @@
 """What it costs to judge a problem, estimated from its expression tree before it is compiled."""
 
+import math
 from typing import Any
 
 import cvxpy as cp
@@ -35,6 +36,7 @@ def _cost(node: Any) -> float:
         inner = node.args[0].shape[-1] if node.args[0].shape else 1
         entries = constant.size if isinstance(node, cp.QuadForm) else node.size * inner
         density, width = _filling(constant.value)
+        width *= math.sqrt(min(node.shape) if node.ndim == 2 else 1)  # other atoms tie its columns
         own = entries * max(density * (1 + width / 100), _EMPTY_CELL)  # a dense block fills in
     elif isinstance(node, (cp.ExpCone, *EXP_ATOMS)):
         own = 40.0 * max(sizes)
@@ -44,7 +46,7 @@ def _cost(node: Any) -> float:
     return own + sum(map(_cost, node.args))
 
 
-def _filling(matrix: Any) -> tuple[float, int]:
+def _filling(matrix: Any) -> tuple[float, float]:
     """Return the share of a matrix that its factors may fill, and the width of their blocks."""
     if np.ndim(matrix) != 2 or sparse.issparse(matrix) or not (used := matrix != 0).any():
         return 1.0, min(np.shape(matrix), default=1)

@@ -42,7 +42,7 @@ from mossart_opt.problem import Floats
 
 #: No axis of a small instance is longer than this.
 SHORT = 12
-LONGEST = 4100
+_LONGEST = 4100
 DEFAULT_BUDGET = 60_000
 #: Besides its family, an instance is long this often, and has this many more traits on average.
 _LONG_SHARE, _MORE_TRAITS = 0.3, 1.6
@@ -252,7 +252,7 @@ class Generator:
             # One axis is very long, or else all of them are fairly long.
             leading, even = letters[_below(random, len(letters))], random.random() > 0.7
             for letter in letters:
-                low, high = (SHORT + 1, LONGEST) if letter == leading else (2, 60)
+                low, high = (SHORT + 1, _LONGEST) if letter == leading else (2, 60)
                 length = _length(random, *((25, 400) if even and len(letters) > 1 else (low, high)))
                 if "banded" in traits and letter in letters[:2]:
                     length = _length(random, 260, 700)
@@ -262,7 +262,7 @@ class Generator:
             short, long = sorted([max(2, sizes[rows]), max(2, sizes[columns])])
             if "wide" in traits:
                 sizes[rows], sizes[columns] = short, max(long, short + 1 + _below(random, 4))
-            if "square" in traits:
+            if "square" in traits or ({"triangular", "symmetric"} & set(traits) and long % 3):
                 sizes[rows] = sizes[columns] = long
             if "one-feature" in traits:
                 sizes[columns] = max(1, least(columns))
@@ -307,7 +307,8 @@ class Generator:
         if predictor and (exact or rng.random_sample() < 0.5):
             matrix = earlier[predictor.name]
             size = (matrix.shape[1], *shape[1:])
-            signal = matrix @ (rng.randint(-3, 4, size) * (rng.random_sample(size) < 5 / size[0]))
+            least, share = rng.choice([-3, -3, 1]), rng.choice([5 / size[0], 5 / size[0], 1])
+            signal = matrix @ (rng.randint(least, 4, size) * (rng.random_sample(size) < share))
             noise = 0.0 if exact else power_of_two(size_of(signal)) * 2.0 ** -rng.randint(7)
             values = signal + (snap(noise * values, 0) if bits == 0 else noise * values)
         if not (predictor and exact):

@@ -111,6 +111,12 @@ def _steps(rng: RandomState, matrix: Floats) -> Floats:
     return np.asarray(np.cumsum(jumps, axis=0) + rng.choice([0, 0.1]) * matrix)
 
 
+def _trend(rng: RandomState, matrix: Floats) -> Floats:
+    """Return a slow drift with little noise, so that the order of the rows matters."""
+    phases = np.linspace(0, 1, len(matrix))[:, None] * rng.uniform(1, 5, matrix.shape[1])
+    return np.asarray(2 * np.sin(phases + rng.uniform(0, 6, matrix.shape[1])) + matrix / 8)
+
+
 @cache
 def _digits() -> Floats:
     from sklearn.datasets import load_digits
@@ -299,6 +305,7 @@ TRAITS = {
     "fourier": Trait("Fourier features of real data", _SOURCE, _fourier, "source", columns=True),
     "clusters": Trait("clustered rows", _SOURCE, _clusters, "source"),
     "steps": Trait("piecewise constant data", _SOURCE, _steps, "source"),
+    "trend": Trait("a trend along the rows", _SOURCE, _trend, "source"),
     "correlated": Trait("correlated columns", _SOURCE, _correlated, "source", columns=True),
     "near-low-rank": Trait(
         "a nearly low rank", _SOURCE, _near_low_rank, f"source {_HARD}", None, True

@@ -191,7 +191,7 @@ def _described(error: BaseException) -> CandidateRaisedError:
     kind, words = type(error).__name__, f"{error!s:.1000}".rstrip(".")
     if isinstance(error, SystemExit):
         return CandidateRaisedError(f"It called sys.exit({error.code!r}).", kind)
-    frames = traceback.extract_tb(error.__traceback__)[1:]  # past `ask`
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
     own = [frame for frame in frames if frame.filename == frames[0].filename]
     where = f", at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
     what = f"{kind}: {words}".removesuffix(": ")

@@ -166,8 +166,8 @@ def audit(
         [Task(one, small, "saved") for one in saved_instances(cases, model.name)] if cases else []
     )
     given = [Task(one, always, "given") for one in read_instances(instances, model)]
-    drawn = sample.tasks(due, [c for c in checks_of(model) if c.since <= accepted.suite])
-    keys = " ".join(task.key for task in drawn if task.checks[0].when != When.LARGE)
+    drawn = sample.tasks(due)
+    keys = " ".join(task.key for task in drawn if When.LARGE not in (c.when for c in task.checks))
     fingerprint = hashlib.sha256(keys.encode()).hexdigest()[:12]
     if saved:
         session.notes.append(f"Saved counterexamples replayed first: {len(saved)}.")

@@ -84,21 +84,18 @@ class Sample:
         """The most that judging one instance may cost."""
         return float(COST_A_UNIT * max(self.large, 25))
 
-    def tasks(self, checks: Sequence[Check], suite: Sequence[Check] = ()) -> list[Task]:
-        """Return the short instances, one of each family in turn, then the long ones by cost.
-
-        Checks take their turns as in the whole ``suite``, so that skipping one moves no other.
-        """
+    def tasks(self, checks: Sequence[Check]) -> list[Task]:
+        """Return the short instances, one of each family in turn, then the long ones by cost."""
         small = [check for check in checks if check.when != When.LARGE]
         wanted = max(self.examples, len(self.families)) if small else 0
-        tasks = sorted(islice(self._drawn(small, suite or checks), wanted), key=lambda t: t.cost)
+        tasks = sorted(islice(self._drawn(small), wanted), key=lambda task: task.cost)
         if small and not tasks:
             raise InputError(f"The model {self.model.name} refused every instance that was drawn.")
         if (due := [check for check in checks if check.when == When.LARGE]) and (
             one := self._large()
         ):
             tasks.append(Task(one[1], due, plan=one[0], needed=False, cost=self.budget / 2))
-        return sorted((task for task in tasks if task.checks), key=lambda task: task.cost)
+        return sorted(tasks, key=lambda task: task.cost)
 
     def own_draws(self, family: str) -> tuple[int, int]:
         """Return how many instances a user's strategy gives, and its seed."""
@@ -106,9 +103,9 @@ class Sample:
         seed = self.seed * len(families) + families.index(family)  # lest all draw the same sizes
         return math.ceil(self.examples / len(self.families)), seed
 
-    def _drawn(self, checks: Sequence[Check], suite: Sequence[Check]) -> Iterator[Task]:
+    def _drawn(self, checks: Sequence[Check]) -> Iterator[Task]:
         model, families = self.model, self.families
-        rotating = [check.name for check in suite if check.when == When.IN_TURN]
+        rotating = [check for check in checks if check.when == When.IN_TURN]
         own = {
             family: draw(model.families[family].map(as_data), *self.own_draws(family))
             for family in families
@@ -135,7 +132,7 @@ class Sample:
                 if (lap + place * (lap > 0)) % 4 == 0
                 else (When.ALWAYS,)
             )
-            due = [check for check in checks if check.when in kinds or check.name == turn]
+            due = [check for check in checks if check.when in kinds or check is turn]
             needed = lap * len(families) < _LEAST and not long
             yield Task(
                 instance, due, "sample", plan, needed, model.cost(instance.data) if long else 0

@@ -71,7 +71,7 @@ def negated(parts, q):
             "dual",
             "sign",
         ),
-        (changed("optimal", dual=lambda parts, q: np.ones(99)), "dual", "99 entries"),
+        (changed("optimal", dual=lambda parts, q: np.ones(99)), "dual", "size 99"),
     ],
 )
 def test_a_false_claim_fails(solver, check, message):

@@ -45,7 +45,7 @@ def merges_repeats(point, lam):
         (keeps_the_dtype, "integer input"),
         (assumes_c_order, "input in Fortran order"),
         (ignores_strides, "input that is a strided view"),
-        (caches_by_identity, "an array that held other numbers in the call before"),
+        (caches_by_identity, "a call before on other numbers in the same arrays"),
         (loses_late_columns, "more than 100 columns of point"),
         (merges_repeats, "repeated rows"),
     ],
@@ -57,6 +57,55 @@ def test_a_failure_says_what_it_needs(solver, needs):
         solver, "prox-l21", examples=40, families=families, large=30, **QUICK
     ).failures
     assert failure.needs == (needs,)
+
+
+def squares_in_the_given_type(point, lam):
+    wide = np.asarray(point, dtype=float)
+    lengths = np.sqrt((point * point if point.dtype.kind in "iu" else wide * wide).sum(axis=1))
+    return wide * np.maximum(1 - lam / np.maximum(lengths.astype(float), 1e-300), 0)[:, None]
+
+
+def never_converts(point, lam):
+    lengths = np.sqrt((point * point).sum(axis=1, keepdims=True))
+    return point * np.maximum(1 - lam / np.maximum(lengths, 1e-30), 0)
+
+
+def test_short_integers_go_to_a_solver_that_converts_or_on_request():
+    options = QUICK | {"model": "prox-l21", "examples": 1, "large": 10, "cover": None}
+    (failure,) = audit(squares_in_the_given_type, **options).failures
+    assert failure.needs[-1] in ("input of 8 or 16 bits", "unsigned input")
+    report = audit(never_converts, families=["ordinary"], **options)
+    assert (report.verdict, "8 or 16 bits" in str(report.notes)) == ("pass", True)
+    assert audit(never_converts, families=["short-integers"], **options).verdict == "fail"
+
+
+def test_an_answer_must_outlive_the_next_call():
+    def solver(point, lam, buffers={}):  # noqa: B006
+        buffer = buffers.setdefault(len(point), np.empty(len(point)))
+        buffer[:] = prox_l1(point, lam)
+        return buffer
+
+    report = audit(solver, "prox-l1", examples=6, families=["typical"], checks=["sequence"])
+    assert "overwrote the array" in report.failures[0].message
+
+
+def test_a_support_that_is_kept_from_a_larger_weight_is_found():
+    def solver(point, lam, last={}):  # noqa: B006
+        key, answer = point.tobytes(), prox_l1(point, lam)
+        return answer * last.setdefault(key, answer != 0)
+
+    options = QUICK | {"model": "prox-l1", "examples": 6}
+    assert audit(solver, families=["after-smaller-weight"], **options).verdict == "pass"
+    assert audit(solver, families=["after-larger-weight"], **options).verdict == "fail"
+
+
+def test_the_family_ordinary_leaves_out_the_extremes():
+    def solver(point, lam):
+        return prox_l1(point, lam) * (abs(point).max() > 2e-3)
+
+    options = QUICK | {"model": "prox-l1", "examples": 1, "large": 10, "cover": None}
+    assert audit(solver, **options).verdict == "fail"
+    assert audit(solver, families=["ordinary"], **options).verdict == "pass"
 
 
 def picky(features, targets):
@@ -91,7 +140,7 @@ def test_an_error_that_refuses_nothing_is_a_failure():
 
 
 @pytest.mark.parametrize(
-    ("words", "verdict"), [("Bounds must be finite", "pass"), ("Oops", "fail")]
+    ("words", "verdict"), [("Bounds must be finite", "pass"), ("Not positive definite", "fail")]
 )
 def test_infinite_bounds_may_be_refused(words, verdict):
     def solver(point, lower, upper):

@@ -78,6 +78,11 @@ def test_a_users_instance_is_tried_and_named(tmp_path):
         ("a.npz", ONE_SIDED | {"P": -P}, "qp", "not of the kind 'psd'"),
         ("a.npz", ONE_SIDED | {"q": [np.nan, 1]}, "qp", "real numbers"),
         ("a.npz", {"P": np.array([{}])}, "qp", "cannot be read"),
+        ("a.npz", {"q": q, "G": P}, "lp", "has no h"),
+        ("a.npz", {"q": q, "b": q}, "lp", "has no A"),
+        ("a.npz", {"q": q, "P": P}, "lp", "P would be ignored"),
+        ("a.npz", {"q": q, "Aeq": P, "beq": q}, "lp", "eq would be ignored"),
+        ("a.npz", {"q": q, "A": P, "l": [np.nan, 0], "u": q}, "lp", "real numbers"),
         ("a.mat", "text", "qp", "cannot be read"),
         ("a.mps", "text", "qp", "HiGHS cannot read"),
         ("a.qps", QPS, "lp", "against the model qp"),
@@ -94,3 +99,10 @@ def test_a_file_that_does_not_fit_is_refused(tmp_path, name, content, model, mes
         (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
         read_instances(tmp_path / name, model_named(model))
+
+
+def test_bounds_on_the_variables_and_a_single_row_are_read(tmp_path):
+    np.savez(tmp_path / "a.npz", q=[1, 2], A=[1, 1], b=[3], lb=[0, 1], ub=[np.inf, 9.9e19])
+    (instance,) = read_instances(tmp_path / "a.npz", model_named("lp"))
+    assert instance.data["G"].shape == (2, 2)
+    assert bound_optimum(model_named("lp").problem(**instance.data)).upper == pytest.approx(4)

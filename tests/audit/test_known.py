@@ -60,9 +60,22 @@ def test_a_fixed_failure_is_reported_and_dropped_on_accepting(known):
     assert audit(off_when_odd(), known=known, **OPTIONS).verdict == "fail"
 
 
-def test_on_other_instances_the_gate_says_that_it_is_lenient(known):
+def test_on_other_instances_no_failure_is_excused(known):
+    assert audit(prox_l1, known=known, seed=5, **OPTIONS).verdict == "pass"
     report = audit(off_when_odd(), known=known, seed=5, **OPTIONS)
-    assert (report.verdict, "other instances" in report.notes[-1]) == ("pass", True)
+    assert (report.verdict, "other instances" in str(report.notes)) == ("inconclusive", True)
+
+
+def test_leaving_a_check_out_keeps_the_gate_exact(known):
+    options = OPTIONS | {"checks": ["optimality"], "known": known}
+    assert audit(off_when_odd(), **options).verdict == "pass"
+    assert audit(lambda point, lam: 2 * prox_l1(point, lam), **options).verdict == "fail"
+
+
+def test_accepting_on_other_instances_loses_no_entry(known):
+    with pytest.raises(InputError, match="never try the known failure"):
+        audit(prox_l1, known=known, accept=True, seed=5, **OPTIONS)
+    assert known.read_bytes() == SAMPLE.read_bytes()
 
 
 def test_pytest_gets_a_strict_xfail(known):

@@ -45,7 +45,7 @@ def test_no_check_is_skipped_silently():
     skipped = {check.name: check.note for check in report.checks if check.verdict == "skipped"}
     assert skipped == {
         "point": "No minimiser was provably unique.",
-        "status": "It reports no status.",
+        "status": 'It reports no status, such as "optimal".',
         "objective": "It reports no objective.",
         "dual": "It reports no dual or bound.",
         "large": "Not selected.",

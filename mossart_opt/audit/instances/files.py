@@ -23,8 +23,13 @@ _SUFFIXES = (".npz", ".mat", ".mps", ".qps")
 MOST_CELLS = 50_000_000
 #: The usual test sets write an infinite bound as 1e20, some of them less a row's constant.
 _INFINITE = 1e19
-#: Arrays that would change a problem if they were passed over, and what they are called here.
-_ELSEWHERE = {"P": "the model qp", "Aeq": "A", "beq": "b", "H": "P", "Q": "P", "l": "h", "u": "h"}
+#: Arrays that would change a conic program if they were passed over, and the remedy for each.
+_ELSEWHERE = {
+    "P": "Audit it against the model qp.",
+    **dict.fromkeys(["H", "Q"], "Call it P, and audit it against the model qp."),
+    **dict.fromkeys(["Aeq", "beq"], "Save the constraints as Gx ≤ h and Ax = b."),
+    **dict.fromkeys(["l", "u"], "Save l, A and u together, or bounds on x as lb and ub."),
+}
 
 
 def read_instances(paths: PathLike | Sequence[PathLike], model: Model) -> list[Instance]:
@@ -49,7 +54,7 @@ def _read(path: Path, model: Model) -> Data:
         absent = [name for name in wanted if name not in arrays or 0 in np.shape(arrays[name])]
         for name in arrays.keys() & _ELSEWHERE.keys() - wanted.keys() if "G" in wanted else ():
             if _dense(arrays[name]).any():
-                raise InputError(f"Its {name} would be ignored. It belongs in {_ELSEWHERE[name]}.")
+                raise InputError(f"Its {name} would be ignored. {_ELSEWHERE[name]}")
         # An axis may be empty only in all of its arrays.
         present = "".join(axes.get(name, "") for name in wanted if name not in absent)
         empty = set(model.optional) - set(present)

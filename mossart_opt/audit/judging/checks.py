@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
 
 import numpy as np
 
-from mossart_opt.audit.candidate import CandidateError, CandidateRaisedError, ChangedInputError
+from mossart_opt.audit.candidate import CandidateRaisedError, ChangedInputError
 from mossart_opt.audit.instances.drawing import digest
 from mossart_opt.audit.instances.traits import DTYPES, FORMS, HISTORIES, TRAITS
 from mossart_opt.audit.judging.claims import judge_denial, judge_dual, judge_objective
 from mossart_opt.audit.judging.trial import PASSED, Finding, Trial
 from mossart_opt.audit.model import Invariance, Model
 from mossart_opt.audit.presentation import earlier_data
-from mossart_opt.audit.results import Point, Verdict
+from mossart_opt.audit.results import Data, Instance, Point, Verdict
 from mossart_opt.problem import InputError
 
 _NOT_SOLVED = "No instance that it was due on had been solved."
@@ -194,20 +193,54 @@ def _sequence(trial: Trial) -> Finding | None:
     if not _solved(trial):
         return None
     setup, instance = trial.setup, trial.instance
+    if fails(finding := _at_a_smaller_weight(trial)) or not setup.solver.python:
+        return finding
     histories = [name for name in HISTORIES if earlier_data(instance.data, [name])]
-    first = int(digest(instance.data), 16) % (len(histories) or 1)
-    for name in (2 * histories)[first : first + 2] if setup.solver.python else histories[-2:-1]:
-        if not setup.solver.python:  # no array is shared, so it is only another call
-            with suppress(CandidateError):
-                setup.solver.ask({**instance.data, **(earlier_data(instance.data, [name]) or {})})
-        traits = (*(t for t in instance.traits if t not in FORMS - DTYPES), name)
-        again = Trial(setup, replace(instance, traits=traits), judge=trial.judge)
-        if again.call.overwrote:
-            return _fail("A call overwrote the array that the call before had returned. Copy it.")
-        if (finding := soundness(again)) and fails(finding):
-            words = TRAITS[name].words
-            return _fail(f"It solves this instance, but not after {words}. {finding.message}")
-    return PASSED if histories else None
+    if not histories:
+        return finding
+    name = histories[int(digest(instance.data), 16) % len(histories)]
+    traits = (*(t for t in instance.traits if t not in FORMS - DTYPES), name)
+    again = Trial(setup, replace(instance, traits=traits), judge=trial.judge)
+    if again.call.overwrote:
+        return _fail("A call overwrote the array that the call before had returned. Copy it.")
+    if (finding := soundness(again)) and fails(finding):
+        return _fail(
+            f"It solves this instance, but not after {TRAITS[name].words}. {finding.message}"
+        )
+    return finding
+
+
+def _at_a_smaller_weight(trial: Trial) -> Finding | None:
+    """Follow a call with one on the same arrays and a smaller λ, as a path does."""
+    setup, data = trial.setup, trial.instance.data
+    moved = {name: value / 4 for name, value in data.items() if isinstance(value, float)}
+    if not moved:
+        return None
+    Trial(setup, trial.instance)  # other checks may have called the solver since
+    try:
+        other = Trial(setup, replace(trial.instance, data={**data, **moved}))
+        if (finding := soundness(other)) is None or other.judge.outcome != "solvable":
+            return None
+        if not fails(finding):
+            return finding
+        # If it also fails on arrays that it has never seen, after other work, no state is to blame.
+        Trial(setup, Instance(setup.model.example, "typical"))
+        fresh = Trial(setup, replace(other.instance, data=_disguised(other.instance.data)))
+    except InputError:
+        return None
+    if fails(soundness(fresh)):
+        name = next(name for name, check in _BASIC.items() if fails(check(other)))
+        return replace(_BASIC[name](other) or finding, trial=other, check=name)
+    numbers = ", ".join(f"{name} = {value:g}" for name, value in moved.items())
+    return _fail(
+        f"It solves this instance, but not the same with {numbers} next. {finding.message}"
+    )
+
+
+def _disguised(data: Data) -> Data:
+    """Return the data with the last digits of the largest array changed, which no cache knows."""
+    name = max(data, key=lambda name: np.size(data[name]))
+    return {**data, name: data[name] * (1 + 2.0**-22)}
 
 
 def _invariance(invariance: Invariance, trial: Trial) -> Finding | None:

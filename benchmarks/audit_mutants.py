@@ -26,7 +26,7 @@ from examples.zoo import active_set, shortest_paths, taut_string
 from mossart_opt.audit import CandidateError, Instance, Verdict, audit, model_named
 from mossart_opt.audit.candidate import FunctionSolver
 from mossart_opt.audit.external.isolated import IsolatedSolver
-from mossart_opt.audit.instances.traits import FORMS
+from mossart_opt.audit.instances.traits import FORMS, HISTORIES
 from mossart_opt.audit.presentation import Presentation
 
 #: The seconds after which a call counts as hung. In the long run they are the processor's.
@@ -93,7 +93,7 @@ class LongRun:
         def give_up(*_: object) -> None:
             raise TimeoutError
 
-        forms = tuple(FORMS.intersection(instance.traits) - {"reused"})
+        forms = tuple(FORMS.intersection(instance.traits) - {*HISTORIES})
         signal.signal(signal.SIGVTALRM, give_up)
         signal.setitimer(signal.ITIMER_VIRTUAL, TIMEOUT / 10)
         try:

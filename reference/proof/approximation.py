@@ -1,7 +1,7 @@
 """Clarabel's opinion of a conic program, which is only a starting point for a proof."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import clarabel
@@ -15,7 +15,7 @@ from mossart_opt.reference.proof.program import ConicProgram, assemble
 from mossart_opt.reference.proof.scaling import Units
 
 _TOLERANCE = 1e-10
-_RESCALINGS = 2
+_RESCALINGS, _RECENTRINGS = 2, 2
 _RAY_NOISE = 1e-5
 
 
@@ -45,18 +45,39 @@ class Approximation:
 
 
 def approximations(program: ConicProgram, units: Units) -> Iterator[Approximation]:
-    """Solve from each of three choices of units, and again in those that each solution suggests."""
+    """Solve from each of three choices of units, and then from the first solution as the origin."""
+    origin = None
     for scaled in (units, units.enlarged(program), Units.of_ones(program)):
-        for _ in range(1 + _RESCALINGS):
-            with np.errstate(all="ignore"):
-                found = approximate(program, scaled)
-            if found is None:
-                break
+        for found in _rescaled(program, scaled):
+            origin = found.x if origin is None and found.claim == "solution" else origin
             yield found
-            if found.claim != "solution":
-                break
-            with np.errstate(all="ignore"):
-                scaled = scaled.adjusted(program, found.x, found.s, found.y)
+    for _ in range(_RECENTRINGS if origin is not None else 0):
+        # Data with a large offset differ only in digits that the solver does not resolve.
+        with np.errstate(all="ignore"):
+            b = program.b - program.A @ origin
+            moved = replace(program, b=b, c=program.c + program.P @ origin)
+            moved = replace(moved, offset=program.objective(origin))
+            solid = abs(b) > 1e-13 * (abs(program.A) @ abs(origin))
+            scaled = Units.of_data(replace(moved, b=b * solid)).enlarged(moved)
+        centre = origin
+        for found in _rescaled(moved, scaled):
+            if found.claim == "solution":
+                origin = centre + found.x
+                yield replace(found, x=origin)
+
+
+def _rescaled(program: ConicProgram, units: Units) -> Iterator[Approximation]:
+    """Solve in the given units, and again in those that each solution suggests."""
+    for _ in range(1 + _RESCALINGS):
+        with np.errstate(all="ignore"):
+            found = approximate(program, units)
+        if found is None:
+            return
+        yield found
+        if found.claim != "solution":
+            return
+        with np.errstate(all="ignore"):
+            units = units.adjusted(program, found.x, found.s, found.y)
 
 
 def approximate(program: ConicProgram, units: Units) -> Approximation | None:

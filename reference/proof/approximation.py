@@ -51,7 +51,9 @@ def approximations(program: ConicProgram, units: Units) -> Iterator[Approximatio
         for found in _rescaled(program, scaled):
             origin = found.x if origin is None and found.claim == "solution" else origin
             yield found
-    for _ in range(_RECENTRINGS if origin is not None else 0):
+    if origin is None:
+        return
+    for _ in range(_RECENTRINGS):
         # Data with a large offset differ only in digits that the solver does not resolve.
         with np.errstate(all="ignore"):
             b = program.b - program.A @ origin

@@ -137,7 +137,7 @@ def test_certify_needs_no_square_array(mossart):
     np.save("data.npy", np.random.default_rng(0).normal(size=(20_000, 4)))
     solved(mossart, "--tol", 0.01)
     tracemalloc.start()
-    status = mossart("certify", "answer", "data.npy").status
+    status = mossart("certify", "answer", "data.npy", "--tol", 0.01).status
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert status == 0
@@ -158,4 +158,4 @@ def test_a_cluster_gives_an_answer_that_certifies(mossart):
         n_workers=1, threads_per_worker=1, worker_dashboard_address="127.0.0.1:0", **local
     ) as cluster:
         solved(mossart, "--scheduler", cluster.scheduler_address, "--tol", 0.01)
-    assert mossart("certify", "answer", "data.npy").status == 0
+    assert mossart("certify", "answer", "data.npy", "--tol", 0.01).status == 0

@@ -87,10 +87,11 @@ class Plan:
         """Return numbers of the size that a weight should be set against.
 
         An offset, or one column in large units, would mostly make the answer trivial. So half of
-        those instances go by the spread of a typical column.
+        those instances, and all with a huge offset, go by the spread of a typical column.
         """
-        uneven = {"offset", "huge-offset", "scaled-columns"}.intersection(self.traits)
-        if not uneven or np.size(values) < 2 or self.random("felt").random_sample() < 0.5:
+        uneven = not {"offset", "scaled-columns"}.isdisjoint(self.traits)
+        chosen = uneven and self.random("felt").random_sample() >= 0.5
+        if np.size(values) < 2 or not (chosen or "huge-offset" in self.traits):
             return values
         spreads = np.ravel(np.std(np.nan_to_num(values, posinf=0, neginf=0), axis=0))
         return np.quantile(spreads[spreads > 0], [0.5], method="lower") if spreads.any() else values

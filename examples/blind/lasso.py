@@ -1,232 +1,140 @@
-"""Lasso by a finite active-set method, with working sets, warm starts and a cached QR."""
-
-import weakref
+"""The lasso, by an active-set method on an updated QR factorisation."""
 
 import numpy as np
 from scipy import linalg
 
-from ._linalg import EPS, UpdatedQR, back_solve, column_norms, fingerprint
-from ._witness import Problem
+from examples.blind.common import EPS, as_array, as_positive, check_bug, check_rows, norm, row_basis
 
-_STATE = {}
+ABOUT = {
+    "empty_column": "A column of zeros is divided by its norm.",
+    "last_block": "The blocked reduction of tall data skips the final partial block of rows.",
+    "stale_factor": "The cached factorisation is reused for an array that was edited in place.",
+    "signed_lam_max": "The test for an all-zero solution ignores negative correlations.",
+    "fortran_overwrite": "Fortran-ordered double-precision features are normalised in place.",
+    "strong_rule": "Features that the strong rule discards are never checked again.",
+    "pivot_limit": "The pivot limit does not grow with the problem, and reaching it is silent.",
+    "output_dtype": "The result takes the dtype of the features, even when that is an integer.",
+}
+BLOCK = 1024
+_factors = {}
 
 
-class _ActiveSet:
-    """The support, its signs and the sizes of its coefficients, for unit columns."""
+def _move(coef, active, direction, blocking):
+    """Step until the first blocking coefficient is zero; return its position and the step."""
+    places = np.flatnonzero(blocking)
+    steps = np.abs(coef[active[places]]) / np.maximum(np.abs(direction[places]), 1e-300)
+    first = places[steps.argmin()]
+    coef[active] += steps.min() * direction
+    coef[active[first]] = 0.0
+    return first, steps.min()
 
-    def __init__(self, design, targets, weights, bug):
-        self.design, self.targets, self.weights, self.bug = design, targets, weights, bug
-        self.qr = UpdatedQR(*design.shape)
-        self.index, self.sign, self.size = np.empty(0, int), np.empty(0), np.empty(0)
-        self.barred = np.zeros(len(weights), bool)
-        self.settle()
 
-    def push(self, j, sign, size):
-        """Add a column to the support, or return its expansion if it is dependent."""
-        expansion = self.qr.append(sign * self.design[:, j])
-        if expansion is None:
-            self.index = np.append(self.index, j)
-            self.sign, self.size = np.append(self.sign, sign), np.append(self.size, size)
-        return expansion
+def active_set(x, y, penalty, limit=None):
+    """Solve a weighted lasso with unit columns; return the coefficients and the residual."""
+    n, r = x.shape
+    coef, sign, active = np.zeros(r), np.zeros(r), np.zeros(0, dtype=int)
+    q, tri = np.eye(n, order="F"), np.zeros((n, 0))
+    fast = {"check_finite": False}
+    residual, visited = y, set()
+    for _ in range(limit or 50 * (n + 10)):
+        # Minimise over the current signs, and drop a coefficient that would cross zero.
+        m = len(active)
+        square, rotated = np.asfortranarray(tri[:m]), q.T @ y
+        pull = linalg.solve_triangular(square, (penalty * sign)[active], trans="T", **fast)
+        goal = linalg.solve_triangular(square, rotated[:m] - pull, **fast)
+        crossing = goal * sign[active] < 0
+        if crossing.any():
+            out, _ = _move(coef, active, goal - coef[active], crossing)
+            q, tri = linalg.qr_delete(q, tri, out, which="col", overwrite_qr=True, **fast)
+            active = np.delete(active, out)
+            continue
+        coef[active] = goal
 
-    def _retreat(self, direction, falling):
-        """Move until a coefficient reaches zero, drop it and return the step."""
-        steps = self.size[falling] / np.maximum(-direction[falling], 1e-300)
-        out = np.flatnonzero(falling)[steps.argmin()]
-        self.size = np.delete(np.maximum(self.size + steps.min() * direction, 0), out)
-        self.index, self.sign = np.delete(self.index, out), np.delete(self.sign, out)
-        self.qr.delete(out)
-        return steps.min()
+        # Building the residual from the factors keeps it accurate when the fit is near exact.
+        rotated[np.abs(rotated) < 4 * EPS] = 0.0
+        rotated[:m] = pull
+        residual = q @ rotated
+        slope = x.T @ residual
+        excess = np.abs(slope) - penalty * (1 + 1e-9) - 16 * EPS * norm(residual)
+        excess[active] = 0.0
+        new = excess.argmax()
+        face = hash(np.sign(coef).tobytes())
+        if excess[new] <= 0 or face in visited:  # Only rounding can lead back to the same signs.
+            break
+        visited.add(face)
+        sign[new] = np.sign(slope[new])
 
-    def settle(self):
-        """Minimise over the support, dropping coefficients that would change sign."""
-        while True:
-            inside, outside = self.qr.split(self.targets)
-            shrink = back_solve(self.qr.r, self.weights[self.index], trans=1)
-            goal = back_solve(self.qr.r, inside - shrink)
-            if (goal > 0).all():
+        # A column in the span of the active ones has to replace one of them.
+        column = q.T @ x[:, new]
+        if norm(column[m:]) < 16 * EPS:
+            direction = -sign[new] * linalg.solve_triangular(square, column[:m], **fast)
+            blocking = direction * sign[active] < -1e-13
+            if not blocking.any():
                 break
-            self._retreat(goal - self.size, goal <= 0)
-        self.size, self.residual = goal, outside + self.qr.q @ shrink
-        self.value = 0.5 * self.residual @ self.residual + self.weights[self.index] @ goal
-
-    def _enter(self, j, sign):
-        size = 0.0
-        while (expansion := self.push(j, sign, size)) is not None:
-            if self.bug == "degenerate_regressor":
-                return
-            # A dependent column can still lower the penalty by replacing another.
-            cheaper = expansion @ self.weights[self.index] > self.weights[j] * (1 + 1e-10)
-            if not (cheaper or size > 0) or not (expansion > 0).any():
-                return
-            size += self._retreat(-expansion, expansion > 0)
-        self.settle()
-
-    def violations(self, columns, block):
-        """Correlations, and by how much they break the optimality conditions."""
-        slope = block.T @ self.residual
-        noise = 4 * EPS * np.linalg.norm(self.residual)
-        excess = np.abs(slope) - self.weights[columns] * (1 + 1e-10) - noise
-        closed = self.barred.copy()
-        closed[self.index] = True
-        return slope, np.where(closed[columns], -np.inf, excess)
-
-    def optimise(self, columns):
-        block, best = self.design[:, columns], self.value
-        while True:
-            slope, excess = self.violations(columns, block)
-            pick = excess.argmax()
-            if excess[pick] <= 0:
-                return
-            self._enter(columns[pick], np.sign(slope[pick]))
-            # Barring a column until the objective falls rules out cycling.
-            if self.value < best:
-                best, self.barred[:] = self.value, False
-            else:
-                self.barred[columns[pick]] = True
+            out, step = _move(coef, active, direction, blocking)
+            coef[new] = sign[new] * step
+            q, tri = linalg.qr_delete(q, tri, out, which="col", overwrite_qr=True, **fast)
+            active = np.delete(active, out)
+        column = x[:, new].copy()
+        q, tri = linalg.qr_insert(q, tri, column, len(active), "col", overwrite_qru=True, **fast)
+        active = np.append(active, new)
+    return coef, residual
 
 
-def _factor(source, design, state, bug):
-    """QR of a tall design, kept for the next call."""
-    if bug == "cache_by_identity":
-        hit = "source" in state and state["source"]() is source
-        hit = hit and state["qr"][0].shape == design.shape
-        state["source"] = weakref.ref(source)
-    else:
-        key = fingerprint(design)
-        hit, state["key"] = state.get("key") == key, key
-    if not hit:
-        state["qr"] = linalg.qr(design, mode="economic", check_finite=False)
-    return state["qr"]
+def _factor(source, x, bug):
+    """Reduce x block by block, reusing the last factorisation along a regularisation path."""
+    if bug in _factors:
+        last_source, last_x, factors = _factors[bug]
+        if bug == "stale_factor" and last_source is source and last_x.shape == x.shape:
+            return factors
+        if np.array_equal(last_x, x):
+            _factors[bug] = source, last_x, factors
+            return factors
+    count = max(len(x) // BLOCK, 1) if bug == "last_block" else -(-len(x) // BLOCK)
+    bases, rests = zip(
+        *(row_basis(x[i * BLOCK : (i + 1) * BLOCK]) for i in range(count)), strict=True
+    )
+    factors = bases, *row_basis(np.vstack(rests))
+    _factors[bug] = source, x.copy(), factors
+    return factors
 
 
 def solve(features, targets, lam, *, bug=None):
     """Minimise 0.5 |targets - features @ coef|^2 + lam |coef|_1."""
-    state = _STATE.setdefault(bug, {})
-    source, targets = np.asarray(features), np.asarray(targets, float)
-    if bug == "scales_fortran_input":
-        design = np.asfortranarray(source, float)
-    else:
-        design = np.array(source, float, order="F")
-    n, r = design.shape
-    norms, unit = column_norms(design), np.abs(targets).max()
-    if bug == "integer_norms" and source.dtype.kind in "iu":
-        norms = np.sqrt(np.einsum("ij,ij->j", source, source).astype(float))
-    live = norms > 0
-    if unit == 0 or not live.any():
-        return np.zeros(r)
-    norms = np.where(live, norms, 1.0)
-    design /= norms
-    design[:, ~live] = 0
-    targets, weights = targets / unit, float(lam) / unit / norms
-    slope = design.T @ targets
-    reach = np.abs(slope) * norms * unit
-    if reach.max() <= lam:
-        return np.zeros(r)
+    check_bug(bug, ABOUT)
+    features, y, lam = as_array(features, 2), as_array(targets, 1).astype(float), as_positive(lam)
+    check_rows(features, y)
+    x = features.astype(float, order="F", copy=bug != "fortran_overwrite")
+    coef = np.zeros(x.shape[1], dtype=features.dtype if bug == "output_dtype" else float)
+    if not (x.any() and y.any()):
+        return coef
 
-    # Orthogonal columns decouple.
-    if r <= min(n, 64):
-        overlap, tolerance = np.triu(design.T @ design, 1), 4 * EPS
-        if bug == "orthogonal_atol":
-            overlap, tolerance = overlap * np.outer(norms, norms), 1e-12
-        if np.abs(overlap).max() <= tolerance:
-            return np.sign(slope) * np.maximum(np.abs(slope) - weights, 0) * unit / norms
+    # Unit columns and unit targets turn lam into one penalty for each feature.
+    scales, size = norm(x, axis=0), norm(y)
+    if bug != "empty_column":
+        scales[scales == 0] = 1.0
+    x /= scales
+    y /= size
+    with np.errstate(over="ignore"):
+        penalty = np.minimum(lam / size / scales, 2.0)
+    slope = x.T @ y
+    if np.all((slope if bug == "signed_lam_max" else np.abs(slope)) <= penalty):
+        return coef
 
-    if n >= 4 * r:
-        q, design = _factor(source, design, state, bug)
-        targets = q.T @ targets
-    active = _ActiveSet(design, targets, weights, bug)
-    start = state.get("coef", np.zeros(0))
-    if len(start) != r:
-        start = np.zeros(r)
-    for j in np.flatnonzero((start != 0) & (weights < np.linalg.norm(targets))):
-        active.push(j, np.sign(start[j]), 1.0)
-    active.settle()
+    bases, basis, rest = _factor(features, x, bug)
+    y = basis.T @ np.concatenate(
+        [q.T @ y[i * BLOCK : (i + 1) * BLOCK] for i, q in enumerate(bases)]
+    )
 
-    # The strong rule is a guess, so every column is checked in the end.
-    likely, everything = np.flatnonzero(reach >= 2 * lam - reach.max()), np.arange(r)
-    pools = [likely] if bug == "strong_rule_unchecked" else [likely, everything]
-    for pool in pools:
-        block = design[:, pool]
-        while True:
-            excess = active.violations(pool, block)[1]
-            room = max(32, len(active.index))
-            if bug == "working_set_cap":
-                room = min(room, 256 - len(active.index))
-            if excess.max() <= 0 or room <= 0:
-                break
-            active.optimise(np.union1d(active.index, pool[np.argsort(-excess)[:room]]))
-
-    coef = np.zeros(r)
-    if bug == "warm_start_empty_column":
-        coef[~live] = start[~live]
-    coef[active.index] = active.sign * active.size * unit / norms[active.index]
-    state["coef"] = coef.copy()
+    # The strong rule is a heuristic, so the features that it discards are checked afterwards.
+    pressure = np.abs(slope) * scales
+    kept = (pressure >= 2 * lam / size - pressure.max()) | (np.abs(slope) > penalty)
+    limit = 200 if bug == "pivot_limit" else None
+    while True:
+        found, residual = active_set(rest[:, kept], y, penalty[kept], limit)
+        missed = ~kept & (np.abs(rest.T @ residual) > penalty)
+        if bug == "strong_rule" or not missed.any():
+            break
+        kept |= missed
+    coef[kept] = found * size / scales[kept]
     return coef
-
-
-def objective(coef, features, targets, lam):
-    return 0.5 * np.sum((targets - features @ coef) ** 2) + lam * np.abs(coef).sum()
-
-
-def bound(coef, features, targets, lam):
-    dual = targets - features @ coef
-    dual /= max(1.0, np.abs(features.T @ dual).max() / lam)
-    return dual @ targets - 0.5 * dual @ dual
-
-
-PROBLEM = Problem("lasso", solve, objective, bound, _STATE)
-
-
-def _call(rng, features, share=0.05):
-    """Arguments with a dense model, and lam a share of the value that gives zero."""
-    targets = features @ rng.randn(features.shape[1])
-    targets += 0.05 * targets.std() * rng.randn(len(targets))
-    lam = share * np.abs(features.T @ targets).max()
-    return dict(features=features, targets=targets, lam=lam)
-
-
-@PROBLEM.bug("Columns discarded by the strong rule are never checked again.")
-def strong_rule_unchecked(rng):
-    features = np.array([[1.0, -6.0], [0.0, 2.0]])
-    yield dict(features=features, targets=np.array([1.0, 3.0]), lam=0.55)
-
-
-@PROBLEM.bug("The cached QR is keyed on the array object, so an edit in place leaves it stale.")
-def cache_by_identity(rng):
-    features = rng.randn(40, 5)
-    yield _call(rng, features)
-    features[:, 1] = rng.randn(40)
-    yield _call(rng, features)
-
-
-@PROBLEM.bug("A Fortran-ordered float64 design is not copied before its columns are scaled.")
-def scales_fortran_input(rng):
-    yield _call(rng, rng.randn(6, 15).T)
-
-
-@PROBLEM.bug("Squared column norms are summed in the input's integer type and wrap around.")
-def integer_norms(rng):
-    yield _call(rng, rng.randint(-100, 100, (12, 5)).astype(np.int16))
-
-
-@PROBLEM.bug("Orthogonality is tested to an absolute tolerance, which any tiny design passes.")
-def orthogonal_atol(rng):
-    yield _call(rng, 1e-7 * (rng.randn(20, 5) + rng.randn(20, 1)))
-
-
-@PROBLEM.bug("A column that depends on the active ones is skipped instead of swapped in.")
-def degenerate_regressor(rng):
-    yield _call(rng, rng.randn(8, 40), 1e-4)
-
-
-@PROBLEM.bug("The working set stops growing at 256 columns, which cuts larger supports short.")
-def working_set_cap(rng):
-    yield _call(rng, rng.randn(450, 400), 1e-3)
-
-
-@PROBLEM.bug("An all-zero column keeps the coefficient that it had in the warm start.")
-def warm_start_empty_column(rng):
-    args = _call(rng, rng.randn(15, 5), 0.01)
-    yield args
-    yield dict(args, features=args["features"] * [0, 1, 1, 1, 1], lam=10 * args["lam"])

@@ -1,261 +1,148 @@
-"""Linear SVM by a primal-dual interior-point method, with presolve and shrinking."""
+"""The linear support vector machine, by a predictor-corrector interior-point method."""
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 
-from ._linalg import EPS, back_solve, fingerprint
-from ._witness import Problem
+from examples.blind.common import EPS, as_array, as_positive, check_bug, check_rows, norm
 
-_STATE = {}
-_SHRINK_ABOVE = 1000
-
-
-def _value(points, labels, costs, coef, intercept, margin=1.0):
-    return 0.5 * coef @ coef + costs @ np.maximum(0, margin - labels * (points @ coef + intercept))
-
-
-def _intercept(scores, labels, costs):
-    """The exact best intercept, a weighted quantile of the hinges' kinks."""
-    kinks = labels - scores
-    order = np.argsort(kinks)
-    level = costs[labels > 0].sum() * np.array([1 - 1e-10, 1 + 1e-10])
-    ends = np.searchsorted(np.cumsum(costs[order]), level)
-    return kinks[order[np.minimum(ends, len(order) - 1)]].mean()
+ABOUT = {
+    "no_free_vectors": "The intercept is averaged over free support vectors, even if none exist.",
+    "duplicate_weight": "Repeated samples are merged but are counted only once.",
+    "conflicting_labels": "Samples with equal features are merged whatever their labels.",
+    "narrow_shift": "Features are shifted in their own dtype, so signed integers can wrap.",
+    "wide_rank": "The reduction of wide data drops directions that are small beside the largest.",
+    "cost_cap": "The scaled cost is capped, as if a large cost always gave a hard margin.",
+    "shrinking": "Samples set aside after a pilot fit on large data are never checked again.",
+    "identical_samples": "When no feature varies, the shortcut forgets to fit the intercept.",
+}
+PILOT = 1000
 
 
-def _factor(rows, scale):
-    """A triangular factor of the Newton matrix, by QR if Cholesky is not accurate enough."""
-    scaled, penalty = rows * np.sqrt(scale)[:, None], np.eye(rows.shape[1])
-    penalty[-1, -1] = 0
-    matrix = scaled.T @ scaled + penalty
-    upper, failed = linalg.lapack.dpotrf(matrix)
-    if failed or (np.diag(upper) ** 2 < 1e-7 * np.diag(matrix)).any():
-        upper = np.linalg.qr(np.vstack([scaled[np.argsort(-scale)], penalty]), mode="r")
-    return upper
+def _reach(values, changes):
+    """Return the longest step, up to one, that keeps the values positive."""
+    return 0.995 / max(0.995, (-changes / values).max())
 
 
-def _mehrotra(points, labels, costs, start):
-    """The best value and coefficients seen, the last multipliers, and whether it converged."""
-    n, r = points.shape
-    rows = np.column_stack([points, np.ones(n)]) * labels[:, None]
-    model, positive = np.zeros(r + 1), labels > 0
-    # Row 0 belongs to the margin constraints, row 1 to the hinge losses.
-    slack, dual = np.full((2, n), start), np.array([costs, costs]) / 2
-    best, best_coef = np.inf, model[:r]
-    for iteration in range(150):
-        coef, product = model[:r], np.sum(slack * dual)
-        value = _value(points, labels, costs, coef, model[r])
-        if value < best:
-            best, best_coef = value, coef
-        up, down = dual[0, positive].sum(), dual[0, ~positive].sum()
-        alpha = dual[0] * min(up, down) / np.where(positive, up, down)
-        lower = alpha.sum() - 0.5 * np.sum((alpha @ rows[:, :r]) ** 2)
-        if best - lower <= 1e-9 * best or product <= 1e-14 * best:
-            return best, best_coef, dual[0], True
-        scale = 1 / (slack / dual).sum(axis=0)
-        upper = _factor(rows, scale)
-        shortfall = 1 + slack[0] - slack[1] - rows @ model
-        imbalance = dual[0] @ rows - np.append(coef, 0)
+def _factor(a, weight, ridge):
+    """Return a triangular factor of a' diag(weight) a + diag(ridge)."""
+    rows = a * np.sqrt(weight)[:, None]
+    system = rows.T @ rows + np.diag(ridge)
+    tri, failed = linalg.lapack.dpotrf(system)
+    if not failed and np.all(tri.diagonal() ** 2 > 1e-9 * system.diagonal()):
+        return tri
+    floor = np.sqrt(ridge + 1e-28 * system.diagonal())
+    return np.linalg.qr(np.vstack([rows, np.diag(floor)]), mode="r")
 
-        def direction(aim):
-            pull = shortfall + aim[0] / dual[0] - aim[1] / dual[1]
-            move = back_solve(upper, back_solve(upper, imbalance + (scale * pull) @ rows, 1))
-            change = scale * (pull - rows @ move)
-            d_dual = np.array([change, -change])
-            d_slack = (aim - slack * d_dual) / dual
-            limit = max((-d_dual / dual).max(), (-d_slack / slack).max(), 0.99)
-            return move, d_slack, d_dual, 0.99 / limit
 
-        mean = product / (2 * n)
-        if iteration < 50:
-            _, d_slack, d_dual, step = direction(-slack * dual)
-            centring = (np.sum((slack + step * d_slack) * (dual + step * d_dual)) / product) ** 3
-            aim = centring * mean - slack * dual - step * d_slack * d_dual
-            move, d_slack, d_dual, step = direction(aim)
-        else:
-            # Mehrotra's steps can cycle, so finish with damped, well-centred ones.
-            move, d_slack, d_dual, step = direction(0.3 * mean - slack * dual)
-            step *= 0.8
-        if not np.isfinite(move).all():
+def _interior(x, y, counts, ridge):
+    """Minimise 0.5 ridge @ coef^2 + counts @ hinge; return coef with the intercept appended."""
+    a, ridge = y[:, None] * np.column_stack([x, np.ones(len(x))]), np.append(ridge, 0.0)
+    w = np.zeros(a.shape[1])
+    best, lowest = w, np.inf
+    # The rows are the surplus and the hinge, followed by their multipliers.
+    state = np.array([np.ones(len(y)), np.full(len(y), 2.0), counts / 2, counts / 2])
+    for _ in range(300):
+        surplus, hinge, alpha, beta = state
+        margin, gap = a @ w, np.sum(state[:2] * state[2:])
+        value = 0.5 * ridge @ w**2 + counts @ np.maximum(1 - margin, 0)
+        if value < lowest:
+            best, lowest = w, value
+        if gap <= 1e-10 * lowest:
             break
-        model, slack, dual = model + step * move, slack + step * d_slack, dual + step * d_dual
-    return best, best_coef, dual[0], False
+        weight = 1 / (surplus / alpha + hinge / beta)
+        factor = _factor(a, weight, ridge), False
+        aim = np.zeros((2, len(y)))
+        for predictor in (True, False):
+            right = 1 - margin + aim[0] / alpha - (aim[1] - hinge * (counts - alpha - beta)) / beta
+            step = linalg.cho_solve(factor, a.T @ (alpha + weight * right) - ridge * w)
+            d_alpha = weight * (right - a @ step)
+            duals = np.array([d_alpha, counts - alpha - beta - d_alpha])
+            change = np.vstack([(aim - state[:2] * duals) / state[2:] - state[:2], duals])
+            length = _reach(state, change)
+            if predictor:
+                trial = state + length * change
+                centre = (np.sum(trial[:2] * trial[2:]) / gap) ** 3 * gap / aim.size
+                aim = centre - length * change[:2] * change[2:]
+        w, state = w + length * step, state + length * change
+    return best
 
 
-def _interior_point(points, labels, costs):
-    """Coefficients and multipliers. A run that stalls is repeated from further inside."""
-    runs = []
-    for start in (1.0, 1e6, 1e12, 1e18):
-        runs.append(_mehrotra(points, labels, costs, start))
-        if runs[-1][3]:
-            break
-    return min(runs, key=lambda run: run[0])[1:3]
+def _train(x, y, counts, cost, bug):
+    """Return the coefficients and the intercept for centred features."""
+    scales = np.abs(x).max(axis=0)
+    scales[scales == 0] = 1.0
+    with np.errstate(over="ignore", divide="ignore"):
+        ridge = np.clip(1 / (np.sqrt(cost) * scales) ** 2, 1e-200, 1e200)
+    if bug == "cost_cap":
+        ridge *= max(1.0, 1e-6 / ridge.min())
+    x = x / scales
 
-
-def _shrunk(points, labels, costs, bug):
-    """Fit a sample, then only the rows near or inside its margin, until none is missed."""
-    n = len(labels)
-    work = np.arange(n) % 8 == 0
-    anchors = [labels.argmin(), labels.argmax()]
-    if bug == "one_class_sample":
-        anchors = []
-    work[anchors] = True
-    first = True
+    # On large data a pilot fit sets aside the samples that lie far outside the margin.
+    kept = np.ones(len(y), dtype=bool)
+    stride = len(y) // PILOT + 1
+    if stride > 1 and np.ptp(y[::stride]) > 0:
+        w = _interior(x[::stride], y[::stride], stride * counts[::stride], ridge)
+        kept = y * (x @ w[:-1] + w[-1]) < 2
+        kept[[y.argmin(), y.argmax()]] = True
     while True:
-        weights = costs[work] * (n / work.sum() if first else 1)
-        if np.ptp(labels[work]) == 0:
-            raise ValueError("both classes are needed")
-        coef = _interior_point(points[work], labels[work], weights)[0]
-        scores = points @ coef
-        margins = labels * (scores + _intercept(scores[work], labels[work], weights))
-        if first:
-            work, first = work | (margins < 1.5), False
-        elif bug == "never_unshrinks" or margins[~work].min(initial=2) >= 1 + 1e-9:
-            return coef
-        else:
-            work |= margins < 1.5
-
-
-def _merge(points, labels, bug):
-    """Merge repeated samples. Returns the rows to keep and their counts."""
-    keys = points if bug == "conflicting_duplicates" else np.column_stack([points, labels])
-    seen = {}
-    first = np.array([seen.setdefault(key.tobytes(), i) for i, key in enumerate(keys)])
-    return np.unique(first, return_counts=True)
-
-
-def _row_space(points, state, bug):
-    """An orthonormal basis for wide data and the coordinates in it, kept for the next call."""
-    key = fingerprint(points)
-    if bug == "cache_ignores_order":
-        key = fingerprint(np.sort(points, axis=0))
-    if state.get("key") != key:
-        order = np.argsort(-np.abs(points).max(axis=0))
-        q, upper, pivots = linalg.qr(points.T[order], mode="economic", pivoting=True)
-        state.update(key=key, space=(q[np.argsort(order)], upper.T[np.argsort(pivots)]))
-    return state["space"]
+        w = _interior(x[kept], y[kept], counts[kept], ridge)
+        missed = ~kept & (y * (x @ w[:-1] + w[-1]) < 1)
+        if bug == "shrinking" or not missed.any():
+            return w[:-1] / scales, w[-1]
+        kept |= missed
 
 
 def solve(features, labels, cost, *, bug=None):
-    """Minimise 0.5 |coef|^2 + cost sum max(0, 1 - labels (features @ coef + intercept))."""
-    features, labels = np.asarray(features, float), np.asarray(labels, float)
-    cost = float(cost)
-    kept, counts = _merge(features, labels, bug)
-    points, signs = features[kept] - np.median(features, axis=0), labels[kept]
-    if bug == "single_precision":
-        points = features[kept].astype(np.float32) - np.median(features, axis=0)
-    unit = np.abs(points).max() or 1.0
-    points, strength = points / unit, cost * unit * unit
-    if bug == "cost_clipped":
-        strength = min(strength, 1e8)
-    costs, (n, r) = strength * counts, points.shape
+    """Minimise 0.5 |coef|^2 + cost * sum(max(0, 1 - labels * (features @ coef + intercept)))."""
+    check_bug(bug, ABOUT)
+    features, labels = as_array(features, 2), as_array(labels, 1).astype(float)
+    cost = as_positive(cost)
+    check_rows(features, labels)
+    if set(labels.tolist()) != {-1.0, 1.0}:
+        raise ValueError("labels must be -1 and +1, with both present")
+    data = features.astype(float)
+    coef, varying = np.zeros(data.shape[1]), (data != data[0]).any(axis=0)
+    if not varying.any():
+        intercept = 0.0 if bug == "identical_samples" else float(np.sign(labels.sum()))
+        return {"coef": coef, "intercept": intercept}
 
-    # With balanced classes and a small cost, every multiplier is at its bound.
-    coef, multipliers = (costs * signs) @ points, None
-    scores = points @ coef
-    balanced = counts @ signs == 0 or bug == "small_cost_imbalance"
-    spread = scores[signs > 0].max(initial=-np.inf) - scores[signs < 0].min(initial=np.inf)
-    if not (balanced and spread <= 2):
-        if r > n:
-            basis, reduced = _row_space(points, _STATE.setdefault(bug, {}), bug)
-            coef, multipliers = _interior_point(reduced, signs, costs)
-            coef = basis @ coef
-        elif n > max(_SHRINK_ABOVE, 20 * r):
-            coef = _shrunk(points, signs, costs, bug)
-        else:
-            coef, multipliers = _interior_point(points, signs, costs)
-    coef = coef / unit
+    # The intercept absorbs a shift, so each feature is centred on a middle value.
+    source = features if bug == "narrow_shift" and features.dtype.kind == "i" else data
+    centre = np.sort(source, axis=0)[len(source) // 2]
+    x = (source - centre).astype(float)[:, varying]
 
-    if bug == "no_free_vectors" and multipliers is not None:
-        free = (multipliers > 1e-6 * multipliers.max()) & (multipliers < (1 - 1e-6) * costs)
-        if not free.any():
-            return {"coef": coef, "intercept": 0.0}
+    # Repeated samples become one weighted sample.
+    keys, seen = x if bug == "conflicting_labels" else np.column_stack([x, labels]), {}
+    origin = [seen.setdefault(row.tobytes(), i) for i, row in enumerate(keys)]
+    first, counts = np.unique(origin, return_counts=True)
+    counts = np.ones(len(first)) if bug == "duplicate_weight" else counts.astype(float)
+    x, y = x[first], labels[first]
 
-    # A slight stretch keeps rounding from pushing support vectors inside a hard margin.
-    costs = np.full(len(labels), cost)
-    noise = 2 * EPS * (np.abs(features) @ np.abs(coef))
-    models = [coef * (1 + stretch) for stretch in (0, 1e-12, 1e-9, 1e-7, 1e-6, 2 * noise.max())]
-    models = [(w, _intercept(features @ w, labels, costs)) for w in models]
-    coef, intercept = min(models, key=lambda m: _value(features, labels, costs, *m, 1 + noise))
-    return {"coef": coef, "intercept": float(intercept)}
+    # The solution lies in the span of the samples. Sorting keeps small features accurate.
+    if x.shape[1] > len(x):
+        order = np.argsort(-norm(x, axis=0))
+        basis, tri, _ = linalg.qr(x.T[order], mode="economic", pivoting=True)
+        basis = basis[np.argsort(order)]
+        if bug == "wide_rank":
+            basis = basis[:, np.abs(tri.diagonal()) > 1e-4 * abs(tri[0, 0])]
+        reduced = x @ basis
+        reduced[np.abs(reduced) < 4 * EPS * (np.abs(x) @ np.abs(basis))] = 0.0
+        found, intercept = _train(reduced, y, counts, cost, bug)
+        coef[varying] = basis @ found
+    else:
+        coef[varying], intercept = _train(x, y, counts, cost, bug)
+    intercept -= centre @ coef
 
+    scores = data @ coef
+    if bug == "no_free_vectors":
+        free = np.abs(labels * (scores + intercept) - 1) < 1e-4
+        intercept = np.sum((labels - scores)[free]) / max(free.sum(), 1)
 
-def objective(answer, features, labels, cost):
-    costs = np.full(len(labels), cost)
-    return _value(features, labels, costs, answer["coef"], answer["intercept"])
-
-
-def bound(answer, features, labels, cost):
-    coef, positive = answer["coef"], labels > 0
-    margins = labels * (features @ coef + answer["intercept"])
-    centred = features - features.mean(axis=0)
-    rows = np.column_stack([centred, np.full(len(labels), centred.std())]) * labels[:, None]
-    alpha, edge = np.where(margins < 1 - 1e-4, cost, 0.0), np.abs(margins - 1) <= 1e-4
-    if edge.any():
-        missing = np.append(coef, 0) - alpha @ rows
-        alpha[edge] = optimize.lsq_linear(rows[edge].T, missing, (0, cost), "bvls", 1e-14).x
-    up, down = alpha[positive].sum(), alpha[~positive].sum()
-    if min(up, down) == 0:
-        return 0.0
-    alpha *= min(up, down) / np.where(positive, up, down)
-    return alpha.sum() - 0.5 * np.sum((alpha @ rows[:, :-1]) ** 2)
-
-
-PROBLEM = Problem("svm", solve, objective, bound, _STATE)
-
-
-def _blobs(rng, n, r, distance=1.0):
-    labels = np.resize([1.0, -1.0], n)
-    return rng.randn(n, r) + distance * labels[:, None], labels
-
-
-@PROBLEM.bug("Repeated rows are merged even when their labels differ.")
-def conflicting_duplicates(rng):
-    features = np.array([[0.0], [0.0], [0.0], [0.0], [1.0], [1.0], [1.0], [1.0]])
-    yield dict(features=features, labels=np.array([1, -1, -1, -1, -1, 1, 1, 1]), cost=5.0)
-
-
-@PROBLEM.bug("The cache key for wide data ignores row order, so a shuffle reuses stale factors.")
-def cache_ignores_order(rng):
-    features, labels = _blobs(rng, 10, 25, 0.3)
-    yield dict(features=features, labels=labels, cost=1.0)
-    order = rng.permutation(10)
-    yield dict(features=features[order], labels=labels[order], cost=1.0)
-
-
-@PROBLEM.bug("Features are rounded to float32 before centring, so a large offset wipes them out.")
-def single_precision(rng):
-    features, labels = _blobs(rng, 30, 3, 0.5)
-    yield dict(features=features + [1e8, 0, 0], labels=labels, cost=1.0)
-
-
-@PROBLEM.bug("The scaled cost is clipped, so one feature in large units over-regularises the rest.")
-def cost_clipped(rng):
-    features, labels = _blobs(rng, 30, 2)
-    yield dict(features=np.c_[features, 1e5 * rng.randn(30)], labels=labels, cost=1.0)
-
-
-@PROBLEM.bug("The closed form for a small cost is used on unbalanced classes too.")
-def small_cost_imbalance(rng):
-    features = np.array([[-3.0], [0.0], [0.1], [0.2], [3.0], [4.0]])
-    yield dict(features=features, labels=np.array([1, -1, 1, 1, 1, 1]), cost=0.1)
-
-
-@PROBLEM.bug("The intercept falls back to zero when no support vector lies on the margin.")
-def no_free_vectors(rng):
-    features = np.array([[2.0], [4.0], [4.5], [5.5], [6.0], [8.0]])
-    yield dict(features=features, labels=np.array([-1, -1, -1, 1, 1, 1]), cost=0.2)
-
-
-@PROBLEM.bug("Rows set aside by shrinking are not checked against the final model.")
-def never_unshrinks(rng):
-    rng.seed(7)
-    features, labels = _blobs(rng, 1200, 5, 1.2)
-    yield dict(features=features, labels=labels, cost=100.0)
-
-
-@PROBLEM.bug("The first sample of a large problem can miss a rare class, and the fit then raises.")
-def one_class_sample(rng):
-    features, labels = rng.randn(1200, 3), -np.ones(1200)
-    features[-5:], labels[-5:] = features[-5:] + 3, 1
-    yield dict(features=features, labels=labels, cost=1.0)
+    # A large cost magnifies rounding in the margins, which a slight stretch removes.
+    margin = labels * (scores + intercept)
+    noise = 4 * EPS * (np.abs(data) @ np.abs(coef) + abs(intercept))
+    stretches = 1 + np.append(0.0, 10.0 ** np.arange(-14, -2))
+    with np.errstate(over="ignore"):
+        hinges = np.maximum(1 + noise - np.outer(stretches, margin), 0).sum(axis=1)
+        stretch = stretches[np.argmin(0.5 * (stretches * norm(coef)) ** 2 + cost * hinges)]
+    return {"coef": stretch * coef, "intercept": float(stretch * intercept)}

@@ -1,146 +1,117 @@
-"""One-dimensional total-variation denoising by Johnson's linear-time dynamic programme."""
+"""One-dimensional total-variation denoising, by dynamic programming in linear time."""
+
+from collections import deque
 
 import numpy as np
 
-from ._witness import Problem
+from examples.blind.common import as_array, as_positive, check_bug
 
-_STATE = {}
-_WINDOW, _HALO = 4096, 128
-
-
-def _chain(values, weights, lam):
-    """Denoise one weighted piece. Takes and returns lists."""
-    n = len(values)
-    # The derivative of the cost so far is piecewise linear; its knots form a deque.
-    knot, slope, shift = [0.0] * (2 * n), [0.0] * (2 * n), [0.0] * (2 * n)
-    low, high = [0.0] * n, [0.0] * n
-    left, right, edge = n, n - 1, 0.0
-    for i in range(n):
-        weight, pull = weights[i], weights[i] * values[i]
-        aim = -lam if i < n - 1 else 0.0
-        a, b = weight, -edge - pull
-        while left <= right and a * knot[left] + b <= aim:
-            a, b, left = a + slope[left], b + shift[left], left + 1
-        low[i] = (aim - b) / a
-        if i == n - 1:
-            break
-        c, d = weight, edge - pull
-        while left <= right and c * knot[right] + d >= lam:
-            c, d, right = c - slope[right], d - shift[right], right - 1
-        high[i] = (lam - d) / c
-        left, right, edge = left - 1, right + 1, lam
-        knot[left], slope[left], shift[left] = low[i], a, b + lam
-        knot[right], slope[right], shift[right] = high[i], -c, lam - d
-    for i in range(n - 2, -1, -1):
-        low[i] = min(max(low[i + 1], low[i]), high[i])
-    return low
+ABOUT = {
+    "unsigned_steps": "Differences are taken before conversion, so unsigned integers wrap.",
+    "single_sample": "A signal of one sample reaches a reduction over no differences.",
+    "chunk_seam": "The forward pass loses its state between the chunks of a long signal.",
+    "monotone_ends": "The shortcut for monotone signals assumes that the ends never merge.",
+    "nearly_constant": "A signal that varies little beside its offset is returned unchanged.",
+    "run_lengths": "Runs of equal samples are merged but are not weighted by their length.",
+    "shared_output": "The result is a reused buffer, which the next call overwrites.",
+    "single_precision": "Single-precision signals keep their dtype in the running sum of levels.",
+}
+CHUNK = 4096
+_buffers = {}
 
 
-def _piece(values, weights, lam, bug):
-    if bug == "window_seams" and len(values) > _WINDOW:
-        levels = []
-        for start in range(0, len(values), _WINDOW):
-            part = slice(max(0, start - _HALO), start + _WINDOW + _HALO)
-            levels += _chain(values[part], weights[part], lam)[start - part.start :][:_WINDOW]
-        return levels
-    return _chain(values, weights, lam)
+def _bounds(values, weights, bug):
+    """Return the interval to which each sample clips its successor, for a penalty of one.
+
+    The derivative of the cost so far is piecewise linear. Each knot holds its position and the
+    change in slope and offset across it.
+    """
+    knots, bounds, edge = deque(), [], 0.0
+    for start in range(0, len(values), CHUNK):
+        if bug == "chunk_seam":
+            knots, edge = deque(), 0.0
+        chunk = slice(start, start + CHUNK)
+        for value, weight in zip(values[chunk].tolist(), weights[chunk].tolist(), strict=True):
+            level = 0.0 if len(bounds) == len(values) - 1 else 1.0
+            slope, offset = weight, -weight * value - edge
+            while knots and slope * knots[0][0] + offset < -level:
+                _, more_slope, more_offset = knots.popleft()
+                slope, offset = slope + more_slope, offset + more_offset
+            low = (-level - offset) / slope
+            left = low, slope, offset + 1.0
+            slope, offset = weight, -weight * value + edge
+            while knots and slope * knots[-1][0] + offset > level:
+                _, more_slope, more_offset = knots.pop()
+                slope, offset = slope - more_slope, offset - more_offset
+            high = (level - offset) / slope
+            knots.appendleft(left)
+            knots.append((high, -slope, 1.0 - offset))
+            bounds.append((low, high))
+            edge = 1.0
+    return bounds
 
 
-def _denoise(given, signal, lam, bug):
-    n = len(signal)
-    if n == 1 and bug != "single_sample":
-        return signal
-    steps = np.diff(given).astype(float) if bug == "unsigned_steps" else np.diff(signal)
-    if np.abs(steps).max() == 0 or (bug == "nearly_flat" and np.allclose(signal, signal[0])):
-        return signal
+def _jumps(steps, lam, bug):
+    """Return the sign of the solution's jump after each sample but the last."""
+    # Equal neighbours stay equal, so each run is one weighted sample.
+    moves = np.flatnonzero(steps)
+    weights = np.diff(np.concatenate([[-1], moves, [len(steps)]])).astype(float)
+    if bug == "run_lengths":
+        weights[:] = 1.0
 
-    # A large enough lam flattens everything.
-    centred = signal - signal[0]
-    sums = np.cumsum(centred - centred.mean())[:-1]
-    if lam >= (abs(sums.max()) if bug == "misplaced_abs" else np.abs(sums).max()):
-        return np.full(n, signal[0] + centred.mean())
+    # A step above 4 lam always survives, so clipping it keeps the numbers small.
+    values = np.append(0.0, np.cumsum(np.clip(steps[moves] / lam, -5.0, 5.0)))
+    bounds = _bounds(values, weights, bug)
+    current, signs = bounds.pop()[0], []
+    for low, high in reversed(bounds):
+        signs.append((current > high) - (current < low))
+        current = min(max(current, low), high)
+    jumps = np.zeros(len(steps))
+    jumps[moves] = signs[::-1]
+    return jumps
 
-    # Equal neighbours stay equal, so each run becomes one weighted sample.
-    starts = np.r_[0, np.flatnonzero(steps) + 1]
-    counts, values, steps = np.diff(np.r_[starts, n]), signal[starts], steps[starts[1:] - 1]
 
-    # A step of over 4 lam survives, and splits the problem into pieces.
-    cuts = np.flatnonzero(np.abs(steps) > 4 * lam)
-    push = np.zeros(len(values))
-    push[cuts] += lam * np.sign(steps[cuts])
-    push[cuts + 1] -= lam * np.sign(steps[cuts])
-    if bug != "run_beside_jump":
-        push /= counts
-    ends = np.r_[0, cuts + 1, len(values)]
-    base = np.repeat(values[ends[:-1]], np.diff(ends))
-    levels, weights = (values - base + push).tolist(), counts.astype(float).tolist()
-    for start, stop in zip(ends[:-1].tolist(), ends[1:].tolist()):
-        if stop - start > 1:
-            levels[start:stop] = _piece(levels[start:stop], weights[start:stop], lam, bug)
-    return np.repeat(base + levels, counts)
+def _levels(y, jumps, lam):
+    """Return the solution with the given jumps, measuring each piece from its first sample."""
+    cuts = np.flatnonzero(jumps)
+    starts = np.append(0, cuts + 1)
+    lengths = np.diff(np.append(starts, len(y)))
+    pull = lam * np.diff(np.concatenate([[0.0], jumps[cuts], [0.0]]))
+    if y.dtype == np.float32:
+        totals = np.diff(np.cumsum(y)[starts + lengths - 1], prepend=0)
+        return np.repeat((totals + pull) / lengths, lengths)
+    totals = np.add.reduceat(y - np.repeat(y[starts], lengths), starts)
+    return np.repeat(y[starts] + (totals + pull) / lengths, lengths)
 
 
 def solve(point, lam, *, bug=None):
-    """Minimise 0.5 |x - point|^2 + lam sum |x[i + 1] - x[i]|."""
-    state, given = _STATE.setdefault(bug, {}), np.asarray(point)
-    signal = given.astype(float)
-    if len(state.get("buffer", ())) != len(signal):
-        state["buffer"] = np.empty(len(signal))
-    out = state["buffer"]
-    out[:] = _denoise(given, signal, float(lam), bug)
-    if bug == "shared_buffer":
-        return out
-    return out.astype(given.dtype if bug == "keeps_dtype" else float)
+    """Minimise 0.5 |x - point|^2 + lam * sum(|x[i + 1] - x[i]|)."""
+    check_bug(bug, ABOUT)
+    point, lam = as_array(point, 1), as_positive(lam)
+    y = point.astype(float)
+    if len(y) < (1 if bug == "single_sample" else 2):
+        return y
+    with np.errstate(over="ignore"):
+        unsigned = bug == "unsigned_steps" and point.dtype.kind == "u"
+        steps = np.diff(point if unsigned else y).astype(float)
+        if np.abs(steps).max() == 0 or (bug == "nearly_constant" and np.allclose(y, y[0])):
+            return y
 
+        # A strictly monotone signal only moves at its ends, if they stay clear of the rest.
+        monotone = np.all(steps > 0) or np.all(steps < 0)
+        clear = bug == "monotone_ends" or min(abs(steps[0]), abs(steps[-1])) > 2 * lam
+        if np.abs(np.cumsum(y - y[0] - np.mean(y - y[0]))).max() <= lam:
+            jumps = np.zeros(len(steps))
+        elif monotone and clear:
+            jumps = np.sign(steps)
+        else:
+            jumps = _jumps(steps, lam, bug)
 
-def objective(x, point, lam):
-    return 0.5 * np.sum((x - point) ** 2) + lam * np.abs(np.diff(x.astype(float))).sum()
-
-
-def bound(x, point, lam):
-    dual = np.clip(np.cumsum(x - point)[:-1], -lam, lam)
-    return dual @ np.diff(point) - 0.5 * np.sum(np.diff(np.r_[0, dual, 0]) ** 2)
-
-
-PROBLEM = Problem("total-variation", solve, objective, bound, _STATE)
-
-
-@PROBLEM.bug("Long pieces are solved in overlapping windows, which disagree when lam is large.")
-def window_seams(rng):
-    yield dict(point=np.linspace(0, 3, 10000) + 0.1 * rng.randn(10000), lam=1000.0)
-
-
-@PROBLEM.bug("A signal of one sample raises, because it has no steps to take the largest of.")
-def single_sample(rng):
-    yield dict(point=np.array([2.0]), lam=1.0)
-
-
-@PROBLEM.bug("Steps are taken before the conversion to float, so unsigned samples wrap around.")
-def unsigned_steps(rng):
-    yield dict(point=rng.randint(100, 130, 30).astype(np.uint8), lam=8.0)
-
-
-@PROBLEM.bug("Flat signals are recognised with allclose, which also passes a large baseline.")
-def nearly_flat(rng):
-    yield dict(point=1e6 + rng.randn(30), lam=1.0)
-
-
-@PROBLEM.bug("The lam that flattens a signal is computed with abs(max) instead of max(abs).")
-def misplaced_abs(rng):
-    yield dict(point=np.linspace(0, 1, 20) + 0.05 * rng.randn(20), lam=1.0)
-
-
-@PROBLEM.bug("The pull of a large step on a run of equal samples is not divided by its length.")
-def run_beside_jump(rng):
-    yield dict(point=np.repeat([0.0, 5.0], 10), lam=1.0)
-
-
-@PROBLEM.bug("The result is the reused work buffer, so the next call of that size overwrites it.")
-def shared_buffer(rng):
-    smooth = yield dict(point=rng.randn(20), lam=0.2)
-    yield dict(point=smooth, lam=0.2)
-
-
-@PROBLEM.bug("The result is cast to the input's type, which truncates it for integer signals.")
-def keeps_dtype(rng):
-    yield dict(point=rng.randint(0, 5, 20), lam=0.7)
+    single = bug == "single_precision" and point.dtype == np.float32
+    result = _levels(point if single else y, jumps, lam)
+    if bug == "shared_output":
+        if bug not in _buffers or _buffers[bug].shape != result.shape:
+            _buffers[bug] = np.empty_like(result)
+        _buffers[bug][:] = result
+        return _buffers[bug]
+    return result

@@ -23,7 +23,7 @@ from benchmarks import harness
 from mossart_opt.audit import MODEL_NAMES, Instance, Model, model_named
 from mossart_opt.audit.instances.cost import cost_of
 from mossart_opt.audit.instances.files import read_instances
-from mossart_opt.audit.instances.generator import Plan
+from mossart_opt.audit.instances.plans import Plan
 from mossart_opt.problem import LOSSES, PENALTIES
 from mossart_opt.reference import bound_optimum
 

@@ -11,7 +11,7 @@ from mossart_opt.proofs_numeric.evidence import Undecided
 from mossart_opt.proofs_numeric.rationals import Rationals
 from mossart_opt.reference import recheck, solve_reference
 from mossart_opt.solver import solve
-from mossart_opt.solver.api import Method
+from mossart_opt.solver.api import MethodName
 
 #: The relative duality gap that every optimum must reach.
 GAP = 1e-6
@@ -33,7 +33,7 @@ def optimum(features: Floats, lam: float, form: Formulation, solver: str = "CVXP
     else:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            method = cast(Method, solver)
+            method = cast(MethodName, solver)
             solution = solve(features, lam, form, method=method, tol=GAP / 2, max_iter=200_000)
         checked = recheck(features, solution, tol=GAP)
         theta, gap, certified = solution.theta.toarray(), checked.gap, checked.verdict == "pass"

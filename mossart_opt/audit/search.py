@@ -17,10 +17,12 @@ from hypothesis import strategies as st
 from numpy.random import RandomState
 
 from mossart_opt.audit.failures.shrinking import without
+from mossart_opt.audit.instances.changes import power_of_two, snap
 from mossart_opt.audit.instances.drawing import draw
-from mossart_opt.audit.instances.generator import Generator, Plan
+from mossart_opt.audit.instances.generator import Generator
+from mossart_opt.audit.instances.plans import Plan, draw_plan
 from mossart_opt.audit.instances.signature import SQUARE_KINDS, UNITLESS_KINDS
-from mossart_opt.audit.instances.traits import TRAITS, compatible, power_of_two, snap
+from mossart_opt.audit.instances.traits import TRAITS, compatible
 from mossart_opt.audit.judging.checks import Check
 from mossart_opt.audit.judging.trial import RESOLVED_SHARE
 from mossart_opt.audit.lines import Arc, constants
@@ -185,7 +187,9 @@ class Search:
         elif 3 <= abs(math.log2(abs(number))) <= 40 and "extreme-scale" in families and variant < 2:
             size = abs(number) ** (1, 0.5)[variant]  # it may bound the entries, or their squares
             past = float(power_of_two(size)) * (4 if size > 1 else 0.25)
-            yield replace(self.generator.plan(self.random, "typical", ()), unit=past)
+            yield replace(
+                draw_plan(self.generator.signature, self.random, "typical", ()), unit=past
+            )
 
     def _fresh(self, count: int) -> Iterator[Task]:
         families = st.sampled_from(self.pool)

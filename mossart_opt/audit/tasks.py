@@ -12,7 +12,7 @@ import numpy as np
 
 from mossart_opt.audit.instances.cost import COST_A_UNIT
 from mossart_opt.audit.instances.drawing import as_data, digest, draw
-from mossart_opt.audit.instances.generator import SHORT, Plan
+from mossart_opt.audit.instances.plans import SHORT, Plan
 from mossart_opt.audit.instances.traits import FORMS
 from mossart_opt.audit.judging.checks import Check, When
 from mossart_opt.audit.model import Model

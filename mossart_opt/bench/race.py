@@ -9,7 +9,7 @@ import numpy as np
 
 from mossart_opt.audit.candidate import Adapter, CandidateError, Measures, Solver, as_adapter
 from mossart_opt.audit.instances.files import read_instances
-from mossart_opt.audit.instances.generator import Plan
+from mossart_opt.audit.instances.plans import Plan
 from mossart_opt.audit.judging.checks import fails, judge_status, soundness
 from mossart_opt.audit.judging.judge import Judge
 from mossart_opt.audit.judging.trial import Setup, Trial

@@ -10,8 +10,6 @@ from sklearn.utils.validation import validate_data
 from mossart_opt.problem import Array, Floats, Indices, InputError, as_numpy, row_blocks
 from mossart_opt.problem.checks import check_finite, check_shape
 
-blocks, to_host = row_blocks, as_numpy
-
 
 def check_samples(estimator: Any, samples: Any, *, reset: bool) -> Array:
     """Return finite samples of shape (n, d), in their own type and on their own device.

@@ -10,7 +10,7 @@ import numpy as np
 from mossart_opt.audit.failures.hints import find_hint
 from mossart_opt.audit.failures.shrinking import complexity, shrink
 from mossart_opt.audit.instances.drawing import as_data, digest, draw, explore
-from mossart_opt.audit.instances.generator import SHORT, Plan
+from mossart_opt.audit.instances.plans import SHORT, Plan
 from mossart_opt.audit.instances.traits import EXTREME, FORMS, TRAITS, Stage
 from mossart_opt.audit.judging.checks import fails, soundness
 from mossart_opt.audit.judging.trial import Finding, Setup, Trial

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mossart_opt.audit.instances.traits import power_of_two, snap
+from mossart_opt.audit.instances.changes import power_of_two, snap
 from mossart_opt.audit.results import Data
 from mossart_opt.problem import Floats, InputError, check_choice
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from mossart_opt.audit.instances.generator import Plan
+from mossart_opt.audit.instances.plans import Plan
 from mossart_opt.audit.models.invariances import size_of
 from mossart_opt.audit.results import Data
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.random import Generator
 
-from mossart_opt.audit.instances.traits import power_of_two
+from mossart_opt.audit.instances.changes import power_of_two
 from mossart_opt.audit.model import Invariance
 from mossart_opt.audit.results import Data
 from mossart_opt.problem import Indices

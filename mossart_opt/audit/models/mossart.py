@@ -12,8 +12,8 @@ import numpy as np
 import scipy.linalg
 
 from mossart_opt.audit.candidate import Shapes
-from mossart_opt.audit.instances.generator import SHORT, Plan
-from mossart_opt.audit.instances.traits import snap
+from mossart_opt.audit.instances.changes import snap
+from mossart_opt.audit.instances.plans import SHORT, Plan
 from mossart_opt.audit.judging.judge import Evidence, Judge
 from mossart_opt.audit.judging.program import Program
 from mossart_opt.audit.model import Invariance, Model

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.random import RandomState
 
-from mossart_opt.audit.instances.generator import Plan
-from mossart_opt.audit.instances.traits import power_of_two, snap
+from mossart_opt.audit.instances.changes import power_of_two, snap
+from mossart_opt.audit.instances.plans import Plan
 from mossart_opt.audit.results import Data
 from mossart_opt.problem import Floats, InputError
 

@@ -76,7 +76,8 @@ class LongRun:
         original = FunctionSolver(self.subject.module.solve)
         self.answers = [self._answer(original, instance) for instance in self.instances]
 
-    def tells_apart(self, mutant: Mutant) -> bool:
+    def tells_apart(self, mutant: Mutant) -> str | None:
+        """Return how the mutant first goes wrong, "silently" or "loudly", if it does."""
         namespace: dict[str, Any] = {}
         exec(mutant.source, namespace)
         solver = FunctionSolver(namespace["solve"])
@@ -84,10 +85,10 @@ class LongRun:
             try:
                 with np.errstate(all="ignore"):
                     if self._worse(self._answer(solver, instance), right, instance):
-                        return True
+                        return "silently"
             except (CandidateError, TypeError, ValueError):  # the last two: it is no array
-                return True
-        return False
+                return "loudly"
+        return None
 
     def _answer(self, solver: FunctionSolver, instance: Instance) -> np.ndarray:
         def give_up(*_: object) -> None:
@@ -146,7 +147,8 @@ def main(argv: list[str] | None = None) -> None:
 
     def row(name: str, counts: Counter[str]) -> list[Any]:
         share = counts["killed"] / max(counts["told"], 1)
-        return [name, counts["all"], counts["told"], counts["killed"], f"{share:.1%}"]
+        silent = f"{counts['silent killed']} of {counts['silent']}"
+        return [name, counts["all"], counts["told"], counts["killed"], f"{share:.1%}", silent]
 
     def rows(folder: str) -> Iterator[list[Any]]:
         for name in arguments.model or SUBJECTS:
@@ -155,16 +157,18 @@ def main(argv: list[str] | None = None) -> None:
             if is_killed(Mutant(0, "", source), name, arguments.seed, folder):
                 raise SystemExit(f"The original solver of {name} fails the audit.")
             for mutant in mutants(source)[: 3 if arguments.quick else None]:
-                told = run.tells_apart(mutant)
+                how = run.tells_apart(mutant)
+                told, silent = how is not None, how == "silently"
                 killed = told and is_killed(mutant, name, arguments.seed, folder)
-                counts.update(all=1, told=told, killed=killed)
+                counts.update(all=1, told=told, killed=killed, silent=silent)
+                counts["silent killed"] += silent and killed
                 if told and not killed:
                     survivors.append(f"Survived in {name}, line {mutant.line}: {mutant.change}")
             total.update(counts)
             yield row(name, counts)
         yield row("All", total)
 
-    header = ["Model", "Mutants", "Told from the original", "Killed", "Share"]
+    header = ["Model", "Mutants", "Told from the original", "Killed", "Share", "Silent ones"]
     with TemporaryDirectory() as folder:
         harness.table(
             f"Mutants under the default audit, seed {arguments.seed}", header, rows(folder)

@@ -82,4 +82,4 @@ def _replacements(node: ast.AST) -> Iterator[ast.AST]:
         case ast.Expr() | ast.Assign() | ast.AugAssign() | ast.If() | ast.For() | ast.Break():
             yield ast.Pass()
         case ast.While():  # its body runs once at most
-            yield ast.If(node.test, node.body, [])
+            yield _with(node, body=[*node.body, ast.Break()])

@@ -93,7 +93,7 @@ def models(names: list[str], each: int, seed: int) -> None:
         return [
             name,
             len(runs),
-            f"{len(settled) / len(runs):.1%}",
+            f"{len(settled) / len(runs):.2%}",
             sum(proof.status != "optimal" for proof in settled),
             sum(not proof.rigorous for proof in settled),
             *(1e3 * np.percentile([seconds for seconds, _ in runs], [50, 99])),

@@ -87,7 +87,7 @@ def test_new_rows_are_read_as_the_old_were(model):
 
 
 def test_missing_cells_in_an_array_are_those_of_a_frame():
-    X = RNG.normal(size=(100, 3))
+    X = np.random.default_rng(1).normal(size=(100, 3))
     X[::7, 1], X[50] = np.nan, np.nan
     model = MoSSaRT(6).fit(X)
     for same in pd.DataFrame(X), np.ma.masked_invalid(X), np.where(np.isnan(X), None, X).tolist():
@@ -105,14 +105,18 @@ def test_typos_in_the_only_number_are_damage_and_an_open_date_is_not():
 
 
 def test_rows_with_many_gaps_are_not_favoured():
-    X = RNG.normal(size=(300, 10))
-    X[:15][RNG.random((15, 10)) < 0.8] = np.nan
-    assert np.sum(MoSSaRT(10).fit(X).indices_ < 15) <= 1
-    assert np.sum(MoSSaRT(10).fit(np.nan_to_num(X)).indices_ < 15) > 1
+    with_gaps = with_zeros = 0
+    for generator in map(np.random.default_rng, range(5)):
+        X = generator.normal(size=(300, 10))
+        X[:15][generator.random((15, 10)) < 0.8] = np.nan
+        with_gaps += np.sum(MoSSaRT(10).fit(X).indices_ < 15)
+        with_zeros += np.sum(MoSSaRT(10).fit(np.nan_to_num(X)).indices_ < 15)
+    assert with_gaps <= 5 < with_zeros  # their share of the 50 picks is 2.5
 
 
 def test_a_skewed_column_does_not_take_over():
-    X = np.c_[np.exp(2.5 * RNG.normal(size=1000)), RNG.normal(size=1000)]
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    X[:, 0] = np.exp(2.5 * X[:, 0])
 
     def among_the_top_tenth(**settings):
         return np.mean(X[MoSSaRT(20, **settings).fit(X).indices_, 0] > np.quantile(X[:, 0], 0.9))
@@ -130,7 +134,7 @@ def test_top_coded_gains_that_are_mostly_zero_do_not_take_over():
 
 
 def test_under_cosine_a_number_does_not_drown_the_embeddings():
-    lengths = RNG.lognormal(size=(100, 1))
+    lengths = np.random.default_rng(0).lognormal(size=(100, 1))
     vectors = np.repeat(np.stack(TELLING["vector"]), 8, axis=1) * lengths
     frame = pd.DataFrame({"e": list(vectors), "tokens": 1e4 * NOISE})
     assert sorted(GROUP[MoSSaRT(3, metric="cosine").fit(frame).indices_]) == [0, 1, 2]

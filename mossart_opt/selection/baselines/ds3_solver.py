@@ -111,6 +111,8 @@ class Ds3Method(Method[_State, csr_array, Floats, Assignment]):
         if share_move and state.margin:
             price_move = math.sqrt(entries.counts @ np.square(move))
             state.tau = 1 / balance(1 / tau, float(share_move), price_move, limit=2)
+        elif state.margin:  # the prices are still too low for any source to serve
+            state.tau /= 2
         return Step(check=True)
 
     def bounds(self, state: _State) -> Pair[csr_array, Floats]:
@@ -149,7 +151,8 @@ def solve_ds3(
 def _first_prices(table: Floats, order: int) -> Floats:
     """Return about the price at which each target's own offers have the dual norm 1.
 
-    For a symmetric table, that is the price if the target's neighbours pay as it does.
+    For a symmetric table, that is the price if the target's neighbours pay as it does. No price
+    is below the one that all targets can pay at once, whatever the table.
     """
     prices = np.ones(table.shape[1])
     for part in row_blocks(len(prices), 1, 64):
@@ -159,14 +162,15 @@ def _first_prices(table: Floats, order: int) -> Floats:
             norms = np.linalg.norm(offers, order, axis=0)
             slopes = (offers > 0).sum(axis=0) if order == 1 else offers.sum(axis=0) / norms
             prices[part] -= (norms - 1) / slopes
-    return prices
+    return np.asarray(np.maximum(prices, len(prices) ** (-1 / order)))
 
 
 def _repair(table: Floats, shares: csr_array, order: int) -> tuple[csr_array, float]:
     """Return feasible shares near these, and their objective."""
     rows = np.flatnonzero(np.diff(shares.indptr))
     if not len(rows):
-        return shares, math.inf
+        rows = table.sum(axis=1).argmin(keepdims=True)
+        shares = csr_array((np.ones(1), (rows, [0])), table.shape)
     costs, block = table[rows], shares[rows].toarray()
     if order == 1:
         # Given each source's largest share, it is best to fill up from the cheapest source on.

@@ -63,3 +63,11 @@ def test_an_unfinished_solve_warns_and_is_still_feasible():
 def test_bad_input_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         solve_ds3(**{"costs": COSTS, "lam": 1.0} | change)
+
+
+@pytest.mark.parametrize(("penalty", "opening"), [("l1inf", 1), ("l12", 3**0.5)])
+@pytest.mark.parametrize("sources", [75, 3000])
+def test_many_equal_sources_for_few_targets(penalty, opening, sources):
+    answer = solve_ds3(np.r_[np.ones((3, 3)), np.zeros((sources, 3))], 0.2, penalty=penalty)
+    assert (answer.status, answer.objective) == ("optimal", pytest.approx(0.2 * opening, rel=1e-4))
+    np.testing.assert_allclose(answer.shares.sum(axis=0), 1)

@@ -19,10 +19,11 @@ import cvxpy as cp
 import numpy as np
 
 from benchmarks import harness
-from benchmarks.watching import Call, watched_audit
 from examples.zoo import active_set, conic, exact, own_models, right, shortest_paths, taut_string
-from mossart_opt.audit import Model, Verdict, as_model
+from mossart_opt.audit import Instance, Model, Verdict, as_model, audit
 from mossart_opt.audit.answers import as_mapping
+from mossart_opt.audit.candidate import FunctionSolver
+from mossart_opt.audit.judging.trial import Setup, Trial
 from mossart_opt.problem import LOSSES, PENALTIES, Formulation
 from mossart_opt.reference import bound_optimum
 
@@ -43,13 +44,19 @@ VERDICTS = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.FAIL)
 Job = tuple[str, Any, Model, dict[str, Any]]
 
 
-def second_opinion(model: Model, call: Call) -> str | None:
+def reply_to(instance: Instance, solver: Any, model: Model | str) -> Any:
+    """Return what a solver replies to an instance as the audit sends it, or its error."""
+    trial = Trial(Setup(FunctionSolver(solver), as_model(model), 1e-3, 1e-6), instance)
+    return trial.error or trial.call.value
+
+
+def second_opinion(model: Model, data: dict[str, Any], returned: Any) -> str | None:
     """Return what is wrong with a reply, or None if nothing can be shown to be."""
-    if isinstance(call.reply, Exception):
-        return str(call.reply)
-    problem = model.problem(**call.data)
+    if isinstance(returned, Exception):
+        return str(returned)
+    problem = model.problem(**data)
     proof, variables = bound_optimum(problem), problem.variables()
-    reply = as_mapping(call.reply, dict.fromkeys(model.variables, ()))
+    reply = as_mapping(returned, dict.fromkeys(model.variables, ()))
     if (status := reply.get("status")) in ("infeasible", "unbounded"):
         solvable = proof.rigorous and math.isfinite(proof.upper - proof.lower)
         return f"It says {status}, but exact points bound both sides." if solvable else None
@@ -109,18 +116,17 @@ def main(argv: list[str] | None = None) -> None:
 
     def rows() -> Iterator[list[Any]]:
         for name, solver, model, options in itertools.islice(jobs, 1 if quick else None):
-            report, calls = watched_audit(
-                solver, model, **options | {"examples": 1} if quick else options
-            )
+            report = audit(solver, model, **options | {"examples": 1} if quick else options)
             counts = Counter[str](record.verdict for record in report.records)
-            for place, (record, call) in enumerate(calls):
-                if record.verdict == Verdict.FAIL:
-                    fault = second_opinion(model, call)
+            for place, record in enumerate(report.records):
+                if record.instance is not None:
+                    data = record.instance.data
+                    fault = second_opinion(model, data, reply_to(record.instance, solver, model))
                     counts["false"] += fault is None
                     about = f"{name}, instance {place} ({', '.join(record.traits)})"
                     opinions.append(f"{about}: {fault or 'FALSE ALARM'}")
                     if fault is None and arguments.cases:
-                        np.savez(arguments.cases / f"{model.name}-{seed}-{place}.npz", **call.data)
+                        np.savez(arguments.cases / f"{model.name}-{seed}-{place}.npz", **data)
             total.update(counts)
             yield [name, *(counts[column] for column in (*VERDICTS, "false"))]
         yield ["All", *(total[column] for column in (*VERDICTS, "false"))]

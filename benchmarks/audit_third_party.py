@@ -12,15 +12,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks import harness
+from benchmarks.audit_false_alarms import reply_to
 from benchmarks.third_party import estimators, programs
 from benchmarks.third_party.defects import DEFECTS, Defect
 from benchmarks.third_party.findings import FINDINGS
-from benchmarks.watching import watched_audit
-from mossart_opt.audit import CandidateError, Failure, Record, Verdict, audit, model_named
-from mossart_opt.audit.candidate import FunctionSolver
+from mossart_opt.audit import Instance, Record, Verdict, audit
 from mossart_opt.audit.external.isolated import IsolatedSolver
-from mossart_opt.audit.instances.traits import TRAITS, Stage
-from mossart_opt.audit.presentation import Presentation
+from mossart_opt.audit.instances.traits import EXTREME
 
 PEERS = {
     programs.clarabel_qp: "qp",
@@ -53,12 +51,6 @@ PEERS = {
     estimators.pyproximal_nuclear: "prox-nuclear",
     estimators.pyproximal_simplex: "project-simplex",
     estimators.pyproximal_l1_ball: "project-l1-ball",
-}
-#: The traits that make numbers very large, very small or ill-conditioned.
-EXTREME = {
-    name
-    for name, trait in TRAITS.items()
-    if {"scale", "conditioning"} & set(trait.groups.split()) and trait.stage < Stage.SPECIAL
 }
 
 
@@ -98,24 +90,18 @@ def findings() -> None:
     harness.table("Findings in plain code", ["Finding", "Given", "Right", ""], map(row, FINDINGS))
 
 
-def is_shown(defect: Defect, failure: Failure) -> bool:
-    """Return whether a shrunk failure is this defect."""
-    data, absent = failure.instance.data, bool(model_named(defect.model).optional)
-    try:
-        reply = FunctionSolver(defect.solver).ask(data, Presentation(absent=absent)).value
-    except CandidateError as error:
-        reply = error
-    return bool(defect.shows(reply, **data))
+def is_shown(defect: Defect, instance: Instance) -> bool:
+    """Return whether the solver fails on an instance by this defect."""
+    return bool(defect.shows(reply_to(instance, defect.solver, defect.model), **instance.data))
 
 
 def defects(seeds: int, examples: int) -> None:
     def row(name: str) -> list[Any]:
         defect, met, shown = DEFECTS[name], [], 0
         for seed in range(seeds):
-            report, calls = watched_audit(defect.solver, defect.model, seed=seed, examples=examples)
-            failed = [call for record, call in calls if record.verdict == Verdict.FAIL]
-            met.append(sum(bool(defect.shows(call.reply, **call.data)) for call in failed))
-            shown += any(is_shown(defect, failure) for failure in report.failures)
+            report = audit(defect.solver, defect.model, seed=seed, examples=examples)
+            met.append(sum(is_shown(defect, r.instance) for r in report.records if r.instance))
+            shown += any(is_shown(defect, failure.instance) for failure in report.failures)
         return [name, sum(map(bool, met)), shown, ", ".join(map(str, met))]
 
     header = ["Defect", "Seeds that fail on it", "Seeds that show it shrunk", "Instances by seed"]

@@ -12,6 +12,7 @@ def ours(features, lam, sample_weight=None, *, formulation, method="auto"):
 
 def conic(features, lam, sample_weight=None, *, formulation):
     """Solve by CVXPY at a tight tolerance, from a declaration that owes nothing to the judge's."""
+    features = np.asarray(features, dtype=float)
     n, unit = len(features), np.abs(features).max() or 1.0
     weights = np.ones(n) if sample_weight is None else sample_weight
     theta = cp.Variable((n, n))

@@ -241,6 +241,7 @@ def _listing(title: str, values: Data | None, objective: float | None = None) ->
     lines = [f"{title}:" if objective is None else f"{title}, with objective {objective:.7g}:"]
     for name, value in values.items():
         label = f"  {name} = "
-        with np.printoptions(threshold=150, precision=digits, linewidth=100):
+        tall = np.ndim(value) > 1 and len(value) > 20
+        with np.printoptions(threshold=0 if tall else 150, precision=digits, linewidth=100):
             lines.append(label + np.array2string(np.asarray(value), separator=", ", prefix=label))
     return "\n".join(lines)

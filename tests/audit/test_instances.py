@@ -21,7 +21,7 @@ def _distances(left, right):
 
 TROUBLE = {
     "duplicates": lambda f, ratio: _distances(f, f).min() == 0,
-    "near-duplicates": lambda f, ratio: 0 < _distances(f, f).min() < 0.1,
+    "near-duplicates": lambda f, ratio: any(0 < d < 0.1 for d in _distances(f, f).flat),
     "antipodal": lambda f, ratio: _distances(f, -f).min() == 0,
     "zero-samples": lambda f, ratio: not f.any(axis=1).all(),
     "ties": lambda f, ratio: len(np.unique(f)) <= 5,

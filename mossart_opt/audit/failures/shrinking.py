@@ -72,7 +72,9 @@ def _deletions(data: Data, axes: Mapping[str, str]) -> Iterator[Data]:
         for letter, length in lengths.items():
             if length > parts // 2 and (parts <= 4 or length <= 2 * _FEW_CELLS):
                 for run in np.array_split(np.arange(length), min(parts, length)):
-                    yield without(data, axes, letter, run)
+                    yield (smaller := without(data, axes, letter, run))
+                    for twin in (a for a in lengths if a > letter and lengths[a] == length):
+                        yield without(smaller, axes, twin, run)  # a square matrix stays square
 
 
 def without(data: Data, axes: Mapping[str, str], letter: str, indices: Any) -> Data:

@@ -24,7 +24,6 @@ from mossart_opt.solver.task import check_formulation, check_lam, check_warm_sta
 from mossart_opt.solver.threads import one_blas_thread
 
 MethodName = Literal["auto", "reduced", "columnwise", "dense"]
-Method = MethodName
 
 
 def solve(

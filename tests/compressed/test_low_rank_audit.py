@@ -4,10 +4,6 @@ import pytest
 from mossart_opt.audit import audit
 from mossart_opt.compressed import complete_matrix, recover_low_rank, robust_pca
 
-FALSE_ALARM = pytest.mark.xfail(
-    reason="On nearly equal measurements, the audit takes an infeasible point for a better one."
-)
-
 
 def decompose(matrix, lam):
     return vars(robust_pca(matrix, lam, tol=1e-6))
@@ -28,11 +24,7 @@ def least_squares(operator, values, noise):
 
 @pytest.mark.parametrize(
     ("model", "solver"),
-    [
-        ("robust-pca", decompose),
-        pytest.param("nuclear-norm", recover, marks=FALSE_ALARM),
-        ("matrix-completion", complete),
-    ],
+    [("robust-pca", decompose), ("nuclear-norm", recover), ("matrix-completion", complete)],
 )
 def test_our_solvers_pass(model, solver):
     report = audit(solver, model, examples=52, tol=1e-5, large=25, cover=None)

@@ -57,6 +57,11 @@ class Limits:
             check_positive("time_limit", self.time_limit)
 
     @property
+    def aim(self) -> float:
+        """The gap at which a solve stops: a little under ``tol``, for a judge's own rounding."""
+        return 0.99 * self.tol
+
+    @property
     def seconds(self) -> float:
         """The time since the solve began."""
         return time.perf_counter() - self.started
@@ -70,12 +75,13 @@ def drive(
     No limit, callback or checkpoint changes a step: they only decide where the steps end. A gap
     left above the tolerance raises a `ConvergenceWarning`, unless the callback asked for that.
     """
-    run = checkpoint.resume(method, limits.tol) if checkpoint else Run.of(method, limits.tol)
+    aim = limits.aim
+    run = checkpoint.resume(method, aim) if checkpoint else Run.of(method, aim)
     run.limit = run.iterations + limits.max_iter
     with _interrupts(deferred=checkpoint is not None) as interrupted:
         while True:
             reason = _reason_to_end(run, limits)
-            claimed = run.worst_gap <= limits.tol or (run.best is not None and run.best.crossed)
+            claimed = run.worst_gap <= aim or (run.best is not None and run.best.crossed)
             if checkpoint and (reason or claimed or interrupted or checkpoint.due(run)):
                 checkpoint.save(method, run)
             if interrupted:
@@ -91,10 +97,10 @@ def drive(
                 upper, lower, run.misses = result.objective, result.lower_bound, run.misses + 1
                 run.best = replace(run.best, objective=upper, lower_bound=lower)
                 hopeless = result.crossed or run.misses > _MOST_MISSES
-                if run.worst_gap <= limits.tol or reason or hopeless:
+                if run.worst_gap <= aim or reason or hopeless:
                     break
                 del result  # it may hold large arrays
-            run.advance(method, limits.tol)
+            run.advance(method, aim)
     status = Status.STALLED if result.crossed or reason is None else reason
     status = Status.OPTIMAL if run.worst_gap <= limits.tol else status
     iterations = run.earlier + run.iterations

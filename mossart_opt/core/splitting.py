@@ -24,6 +24,17 @@ def balance(rho: float, primal_move: float, dual_move: float, limit: float = 10.
     return rho * math.sqrt(max(dual, primal / most) / max(primal, dual / most))
 
 
+def balance_each(rho: Floats, primal_moves: Floats, dual_moves: Floats) -> Floats:
+    """Return `balance` of each of many step sizes, as of the columns of one problem.
+
+    A move counts as at least a tenth of the typical one, so that those which hardly matter, or are
+    only rounding error, change nothing.
+    """
+    primal, dual = primal_moves * np.sqrt(rho), dual_moves / np.sqrt(rho)
+    floor = 0.1 * math.sqrt((primal @ primal + dual @ dual) / len(rho)) + 1e-300
+    return np.asarray(rho * np.sqrt((dual + floor) / (primal + floor)).clip(0.1, 10.0))
+
+
 def halpern(image: Floats, anchor: Floats, count: int) -> None:
     """Draw the ``count``-th image since a restart towards ``anchor``, where that began, in place.
 

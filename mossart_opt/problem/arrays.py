@@ -10,8 +10,15 @@ from numpy.typing import NDArray
 from mossart_opt.problem.pieces import Array
 
 
+def namespace(array: Array) -> Any:
+    """Return an array's functions under the array API's names. NumPy needs no wrapper."""
+    return np if isinstance(array, np.ndarray) else array_api_compat.array_namespace(array)
+
+
 def as_numpy(array: Array) -> NDArray[Any]:
     """Return an array of any library as a NumPy array, without a copy where it is one."""
+    if type(array) is np.ndarray:
+        return array
     if array_api_compat.is_torch_array(array):
         return np.asarray(array.detach().cpu())
     return np.asarray(array.get() if array_api_compat.is_cupy_array(array) else array)

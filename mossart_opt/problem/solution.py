@@ -38,8 +38,8 @@ class Solution(Outcome):
     formulation : Formulation
     sample_weight : (n,) array or None
     method : str
-    rho : float or None
-        The ADMM's last step size, from which a warm start carries on.
+    rho : array or None
+        The reduced method's last step sizes, from which a warm start carries on.
     """
 
     theta: Theta = field(repr=False)
@@ -51,4 +51,4 @@ class Solution(Outcome):
     formulation: Formulation
     sample_weight: Floats | None = field(repr=False)
     method: str
-    rho: float | None = field(default=None, repr=False)
+    rho: Floats | None = field(default=None, repr=False)

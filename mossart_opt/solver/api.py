@@ -114,11 +114,11 @@ def solve(
         saved = None if checkpoint is None else SolveCheckpoint(checkpoint, problem, task.method)
         warm = saved.warm_start(task, warm) if saved else warm
         if backend is not None:
-            return drive(Reduced(task, backend, tol, warm), limits, saved)
+            return drive(Reduced(task, backend, limits.aim, warm), limits, saved)
         check_lam(task, check_magnitude(task.features))
         last = warm[-1] if warm else None
         if task.method == "dense":
-            return drive(Dense.of(task, last), limits, saved)
+            return drive(Dense.of(task, limits.aim, last), limits, saved)
         return drive(Columnwise(task, tol, last), limits, saved)
 
     with one_blas_thread():

@@ -8,6 +8,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from mossart_opt.core.checkpoint import Checkpoint, Named
 from mossart_opt.core.method import AnyMethod, AnyRun
 from mossart_opt.files.answer import theta_from_arrays, theta_to_arrays
@@ -40,7 +42,8 @@ class SolveCheckpoint(Checkpoint):
         solution = method.finish(run.state, run.best)
         named = {key: getattr(solution, key) for key in _ARRAYS} | theta_to_arrays(solution.theta)
         arrays |= {name: as_numpy(array) for name, array in named.items() if array is not None}
-        return {name: getattr(solution, name) for name in ("objective", "lower_bound", "rho")}
+        rho = None if solution.rho is None else solution.rho.tolist()
+        return {"objective": solution.objective, "lower_bound": solution.lower_bound, "rho": rho}
 
     def warm_start(self, task: Task, given: Sequence[Solution]) -> Sequence[Solution]:
         """Return the saved solution if it is all that can be used, and else what was given."""
@@ -50,4 +53,4 @@ class SolveCheckpoint(Checkpoint):
         bounds = Bounds(metadata["objective"], metadata["lower_bound"])
         arrays: list[Array] = [saved.get(name) for name in _ARRAYS]
         solution = task.solution(bounds, theta_from_arrays(saved), *arrays)
-        return [replace(solution, rho=metadata["rho"])]
+        return [replace(solution, rho=np.ravel(metadata["rho"]) if metadata["rho"] else None)]

@@ -7,11 +7,11 @@ from scipy.linalg import qr
 
 from mossart_opt.core.linalg import whiten
 from mossart_opt.problem import Floats, Indices, as_numpy
+from mossart_opt.solver.rounding import EPSILON, Constraints
 from mossart_opt.solver.task import Task
 
-_EPSILON = float(np.finfo(np.float64).eps)
 #: Below this share of a matrix's Frobenius norm, a singular value is rounding error.
-NOISE = 32 * _EPSILON
+NOISE = 32 * EPSILON
 
 
 class Dictionary:
@@ -50,6 +50,17 @@ class Dictionary:
         return np.asarray(pivots[: basis.shape[1]], dtype=np.intp)
 
     @cached_property
+    def constraints(self) -> Constraints | None:
+        """The constraints, if there are any."""
+        n, r = self.features.shape
+        whitening = self._forward if self.exact else np.zeros((r, 0))
+        if self.affine:
+            whitening = np.block(
+                [[whitening, np.zeros((r, 1))], [-self.centre @ whitening, n**-0.5]]
+            )
+        return Constraints(whitening, self.centre) if self.exact or self.affine else None
+
+    @cached_property
     def polytope(self) -> Floats:
         """The a_j of `mossart_opt.solver.columnwise.batch`: first the n samples, then any axes."""
         atoms, slope = self.atoms / self.task.lam, self.task.loss.slope
@@ -71,7 +82,7 @@ class Dictionary:
 
         It counts where near-duplicates make the dual huge, and its products cancel.
         """
-        return np.asarray(np.abs(dual) @ self._peaks * 2 * _EPSILON)
+        return np.asarray(np.abs(dual) @ self._peaks * 2 * EPSILON)
 
     def dual_values(self, dual: Floats, columns: Indices) -> Floats:
         """Return ⟨y_t, f_t⟩ − loss*(y_t), less the allowance for rounding: (m, r) to (m,)."""

@@ -1,8 +1,7 @@
 """The built-in losses, written once for every array library. See `mossart_opt.problem.Loss`."""
 
-from array_api_compat import array_namespace
-
 from mossart_opt.problem import Array, Formulation, Loss
+from mossart_opt.problem.arrays import namespace
 
 
 class KnownLoss(Loss):
@@ -10,6 +9,8 @@ class KnownLoss(Loss):
 
     #: It is the constraint F = ΘᵀF.
     exact = False
+    #: It is a sum over the columns, and `conjugate_prox` takes a step for each.
+    separable = False
     #: It is ½‖x‖².
     quadratic = False
     #: It is ‖x‖₂.
@@ -27,32 +28,37 @@ class KnownLoss(Loss):
         return (self.homogeneous or self.quadratic) and not self.exact
 
     def conjugate(self, dual: Array) -> Array:
-        return dual[:, :0].sum(axis=1)  # zeros
+        return namespace(dual).zeros(dual.shape[0], dtype=dual.dtype, device=dual.device)
 
 
 def _squared_norms(rows: Array) -> Array:
-    return array_namespace(rows).einsum("ij,ij->i", rows, rows)
+    return namespace(rows).vecdot(rows, rows)
+
+
+def _clip(x: Array, low: float | None, high: float | None) -> Array:
+    """Clip by the array's own method where it has one: the array API's wrappers are slow."""
+    return x.clip(low, high) if hasattr(x, "clip") else namespace(x).clip(x, low, high)
 
 
 class AbsoluteLoss(KnownLoss):
     """‖x‖₁, whose conjugate is 0 on the box |y| ≤ 1."""
 
-    name, homogeneous, polyhedral, slope = "l1", True, True, 1.0
+    name, separable, homogeneous, polyhedral, slope = "l1", True, True, True, 1.0
 
     def value(self, residual: Array) -> Array:
-        return array_namespace(residual).einsum("ij->i", abs(residual))
+        return abs(residual) @ namespace(residual).ones_like(residual[0, :])
 
     def gradient(self, residual: Array) -> Array:
-        return array_namespace(residual).sign(residual)
+        return namespace(residual).sign(residual)
 
     def conjugate_prox(self, point: Array, step: float) -> Array:
-        return point.clip(-1.0, 1.0)
+        return _clip(point, -1.0, 1.0)
 
 
 class SquaredLoss(KnownLoss):
     """½‖x‖², its own conjugate."""
 
-    name, quadratic, active_set = "squared", True, True
+    name, separable, quadratic, active_set = "squared", True, True, True
 
     def value(self, residual: Array) -> Array:
         return _squared_norms(residual) / 2
@@ -70,17 +76,17 @@ class SquaredLoss(KnownLoss):
 class HuberLoss(KnownLoss):
     """x²/2 up to ``delta`` and linear beyond; its conjugate is ½‖y‖² on the box |y| ≤ delta."""
 
-    name, active_set = "huber", True
+    name, separable, active_set = "huber", True, True
 
     def __init__(self, delta: float) -> None:
         self.delta = self.slope = delta
 
     def value(self, residual: Array) -> Array:
         slope = self.gradient(residual)
-        return array_namespace(residual).einsum("ij,ij->i", slope, residual - slope / 2)
+        return namespace(residual).vecdot(slope, residual - slope / 2)
 
     def gradient(self, residual: Array) -> Array:
-        return residual.clip(-self.delta, self.delta)
+        return _clip(residual, -self.delta, self.delta)
 
     def conjugate(self, dual: Array) -> Array:
         return _squared_norms(dual) / 2
@@ -99,10 +105,10 @@ class EuclideanLoss(KnownLoss):
 
     def gradient(self, residual: Array) -> Array:
         norms = self.value(residual)
-        return residual / (norms + (norms == 0))[:, None]
+        return residual / namespace(norms).where(norms > 0, norms, norms + 1)[:, None]
 
     def conjugate_prox(self, point: Array, step: float) -> Array:
-        return point / self.value(point).clip(1.0, None)[:, None]
+        return point / _clip(self.value(point), 1.0, None)[:, None]
 
 
 class ExactConstraint(KnownLoss):

@@ -12,13 +12,13 @@ class KnownPenalty(Penalty):
     euclidean = False
     #: It is a sum over the row's entries, so that each column of Θ is a problem of its own.
     separable = False
-    #: Repeating a sample does not change it.
-    ignores_weights = False
+    #: It is the largest absolute entry, which repeating a sample does not change.
+    maximum = False
 
     def warm_prox(
         self, rows: Floats, step: float, weights: Floats, hint: Floats
     ) -> tuple[Floats, Floats]:
-        """Return `prox`, and a ``hint`` of shape (m,) that speeds up a call on nearby rows."""
+        """Return `prox`, or nearly, and a ``hint`` (m,) that speeds up a call on nearby rows."""
         return self.prox(rows, step, weights), hint
 
 
@@ -57,7 +57,7 @@ class AbsolutePenalty(KnownPenalty):
 class MaximumPenalty(KnownPenalty):
     """ℓ1,∞: a row costs max |θ_t|, and the dual norm is Σ c_t |θ_t|. The prox caps each row."""
 
-    name, ignores_weights = "l1inf", True
+    name, maximum = "l1inf", True
 
     def value(self, rows: Floats, weights: Floats) -> Floats:
         return np.asarray(np.abs(rows).max(axis=1))
@@ -66,37 +66,34 @@ class MaximumPenalty(KnownPenalty):
         return np.abs(rows) @ weights
 
     def prox(self, rows: Floats, step: float, weights: Floats) -> Floats:
-        return self.warm_prox(rows, step, weights, np.zeros(len(rows)))[0]
+        caps = _caps(np.abs(rows), step, weights, np.zeros(len(rows)), 0.0)[:, None]
+        return rows.clip(-caps, caps)
 
     def warm_prox(
         self, rows: Floats, step: float, weights: Floats, hint: Floats
     ) -> tuple[Floats, Floats]:
-        caps = _caps(np.abs(rows), step, weights, hint)
-        return np.maximum(np.minimum(rows, caps[:, None]), -caps[:, None]), caps
+        caps = _caps(entries := np.abs(rows), step, weights, hint, 0.02)
+        return np.copysign(np.minimum(entries, caps[:, None], out=entries), rows, out=entries), caps
 
 
-def _caps(entries: Floats, excess: float, weights: Floats, guess: Floats) -> Floats:
+def _caps(entries: Floats, excess: float, weights: Floats, guess: Floats, slack: float) -> Floats:
     """Return each row's τ ≥ 0 with Σ c_t max(entry_t − τ, 0) = ``excess``, or 0 if there is none.
 
     The sum is convex and piecewise linear in τ. So Newton's method lands below the root from
     anywhere, then climbs and ends on it, with no sort: Michelot (1986), "A finite algorithm for
     finding the projection of a point onto the canonical simplex of ℝⁿ", J. Optim. Theory Appl. 50.
+    A row is done once a step is under the share ``slack`` of τ, whose square is then the error.
     """
-
-    def newton(above: Floats, entries: Floats, mass: Floats) -> Floats:
-        above *= entries
-        return np.maximum(above @ weights - excess, 0.0) / np.where(mass > 0, mass, np.inf)
-
-    above = (entries >= guess[:, None]).astype(np.float64)
-    mass = above @ weights
-    caps = newton(above, entries, mass)
-    rows, first = np.arange(len(entries)), True
+    caps, rows, first = guess.copy(), np.arange(len(entries)), True
     while len(rows):
-        above = (entries >= caps[rows, None]).astype(np.float64)
-        before, mass = mass, above @ weights
-        moving = np.flatnonzero(mass != before if first else mass < before)
-        rows, entries, mass, first = rows[moving], entries[moving], mass[moving], False
-        caps[rows] = np.maximum(caps[rows], newton(above[moving], entries, mass))
+        before = caps[rows]
+        above = (entries >= before[:, None]).astype(entries.dtype)
+        mass = above @ weights
+        above *= entries
+        after = np.maximum(above @ weights - excess, 0.0) / np.where(mass > 0, mass, np.inf)
+        caps[rows] = after if first else np.maximum(after, before)
+        moving = (abs(after - before) if first else after - before) > slack * after
+        rows, entries, first = rows[moving], entries[moving], False
     return caps
 
 

@@ -8,6 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from mossart_opt.problem import Array, FactoredTheta, InputError, Solution
@@ -34,7 +35,24 @@ def to_device(array: NDArray[Any], name: str) -> Array:
     torch = _extra("torch", "torch")
     if int(number or 0) >= (found := torch.cuda.device_count()):
         raise InputError(f"PyTorch finds {found} CUDA devices, so no {name}. Use the device cpu.")
-    return torch.asarray(array, device=name, copy=True)
+    # PyTorch takes only the machine's own byte order, and no reversed axis.
+    native = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+    with room_on_the_card():
+        return torch.asarray(native, device=name, copy=True)
+
+
+@contextmanager
+def room_on_the_card() -> Iterator[None]:
+    """Turn PyTorch's and CuPy's ``OutOfMemoryError`` into one that names the remedy."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ != "OutOfMemoryError":
+            raise
+        raise InputError(
+            "The GPU's memory is full: a solve needs up to five times that of the features. Free "
+            "some, use float32, or solve on the CPU."
+        ) from error
 
 
 @contextmanager

@@ -1,14 +1,22 @@
 """A checked problem, as `solve` hands it to a method, and the checks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace, is_cupy_array, is_dask_array, is_torch_array
+from scipy.sparse import csr_array, issparse
 
 from mossart_opt.problem import Array, Bounds, Floats, Formulation, Indices, InputError, Solution
 from mossart_opt.problem.arrays import as_numpy
-from mossart_opt.problem.checks import check_choice, check_matrix, check_shape, check_weights
+from mossart_opt.problem.checks import (
+    check_choice,
+    check_matrix,
+    check_memory,
+    check_shape,
+    check_weights,
+)
 from mossart_opt.problem.theta import Theta
 from mossart_opt.solver.losses import KnownLoss, loss_of
 from mossart_opt.solver.penalties import KnownPenalty, penalty_of
@@ -33,6 +41,11 @@ class Task:
         """Whether any sample counts other than once."""
         return bool(self.weights.strides[0] and (self.weights != 1).any())
 
+    @cached_property
+    def total_weight(self) -> float:
+        """The number of samples, with their repeats."""
+        return float(self.weights.sum())
+
     def solution(
         self, bounds: Bounds, theta: Theta, rows: Indices, norms: Floats, dual: Array, nu: Array
     ) -> Solution:
@@ -46,8 +59,8 @@ class Task:
 def make_task(features: Array, form: Formulation, weights: Array, method: str = "auto") -> Task:
     """Return the problem at λ = 1, with the method that will solve it.
 
-    For the reduced method, features on a GPU, on a cluster or in a file stay there, and it checks
-    their cells as it first reads them. Otherwise they become a checked float64 array.
+    For the reduced method, features that are sparse, on a GPU, on a cluster or in a file stay so,
+    and it checks their cells as it first reads them. Otherwise they become a checked float64 array.
     """
     loss, penalty = loss_of(form), penalty_of(form)
     method = _choose_method(method, form, penalty)
@@ -55,7 +68,9 @@ def make_task(features: Array, form: Formulation, weights: Array, method: str = 
     if is_torch_array(features):
         features = _plain_tensor(features)
     mapped = isinstance(features, np.memmap)
-    if in_place and (mapped or _foreign(features)):
+    if issparse(features):
+        features = _sparse_rows(features, in_place, method)
+    elif in_place and (mapped or _foreign(features)):
         if is_dask_array(features) and np.isnan(features.shape).any():
             features = features.copy().compute_chunk_sizes()
         check_shape(tuple(features.shape))
@@ -89,17 +104,32 @@ def _choose_method(method: str, formulation: Formulation, penalty: KnownPenalty)
     return fitting[0] if method == "auto" else method
 
 
+def _sparse_rows(features: Array, in_place: bool, method: str) -> Array:
+    """Return sparse features by rows, or dense for a method that keeps many such arrays anyway."""
+    check_shape(features.shape)
+    if features.dtype.kind not in "biuf":
+        raise InputError(f"features must hold real numbers, not {features.dtype}.")
+    if in_place:
+        return csr_array(features)
+    (n, r), remedy = features.shape, "Take fewer samples, or the penalty 'l12'."
+    check_memory(80.0 * n * r, f"The {method} method on {n:,} samples of {r:,} features", remedy)
+    return check_matrix(features.toarray())
+
+
 def _foreign(values: Any) -> bool:
     return bool(is_torch_array(values) or is_cupy_array(values) or is_dask_array(values))
 
 
 def _plain_tensor(tensor: Array) -> Array:
-    """Return a tensor without its gradient, in a type that NumPy has and PyTorch can subtract."""
+    """Return a tensor without its gradient, in a type that NumPy has and PyTorch can compute in."""
     import torch
 
     if tensor.layout != torch.strided:
-        raise InputError("features is sparse. Pass a dense tensor, such as features.to_dense().")
-    types = {torch.bfloat16: torch.float32, torch.bool: torch.uint8}
+        raise InputError(
+            "features is a sparse tensor. Pass features.to_dense(), or a SciPy sparse matrix."
+        )
+    types = {torch.bfloat16: torch.float32, torch.bool: torch.uint8, torch.uint16: torch.int32}
+    types |= {torch.uint32: torch.int64, torch.uint64: torch.float64}
     return tensor.detach().to(types.get(tensor.dtype, tensor.dtype))
 
 

@@ -4,6 +4,7 @@ NumPy and SciPy each bundle a BLAS whose idle threads spin, and calling them in 
 threads is many times slower than on one. So the parallelism is ours: a block a thread.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -16,11 +17,14 @@ import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from mossart_opt.problem import Floats, row_blocks
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 #: Threads with this name run their blocks themselves, so nested calls cannot deadlock.
 WORKER_NAME = "mossart-block"
+_PRODUCTS_A_BLOCK = 2**23
 _lock = threading.Lock()
 _limit = ExitStack()
 _users = 0
@@ -74,6 +78,17 @@ def stream_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -
     if min(len(items), cores()) < 2 or threading.current_thread().name.startswith(WORKER_NAME):
         return map(function, items)
     return _pool().map(function, items)
+
+
+def product(left: Floats, right: Floats) -> Floats:
+    """Return ``left @ right``, in blocks of rows on all cores if that repays the threads."""
+    out = np.empty((len(left), right.shape[1]), np.result_type(left, right))
+    if (work := left.size * right.shape[1]) < 2 * _PRODUCTS_A_BLOCK:
+        return np.matmul(left, right, out=out)
+    count = 2 * min(4, round(math.sqrt(work / _PRODUCTS_A_BLOCK) / 4) or 1)
+    blocks = row_blocks(len(left), 1, -(-len(left) // count), even=True)
+    list(stream_in_order(lambda rows: np.matmul(left[rows], right, out=out[rows]), blocks))
+    return out
 
 
 def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

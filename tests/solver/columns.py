@@ -1,4 +1,6 @@
-"""What the tests of the dense and columnwise methods share."""
+"""What the tests of the methods share."""
+
+import tracemalloc
 
 import cvxpy as cp
 import numpy as np
@@ -19,6 +21,14 @@ def uneven(n, r, seed=0):
 
 def share(features, formulation, ratio):
     return ratio * lambda_max(features, formulation.unconstrained())
+
+
+def peak_bytes(job):
+    tracemalloc.start()
+    try:
+        return job(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def assert_honest(features, solution):

@@ -125,7 +125,7 @@ def test_a_solve_killed_while_it_saves_resumes_and_leaves_no_draft(tmp_path):
     script = f"""
 import os, mossart_opt
 def watch(progress):
-    if progress.iteration == 25:
+    if progress.iteration == 12:
         os.fsync = lambda _: os.kill(os.getpid(), 9)
 mossart_opt.solve({FEATURES.tolist()}, {LAM}, tol={TOL}, callback=watch, checkpoint="run")
 """
@@ -133,7 +133,7 @@ mossart_opt.solve({FEATURES.tolist()}, {LAM}, tol={TOL}, callback=watch, checkpo
     assert len(list(tmp_path.iterdir())) == 2
     seen = []
     resumed = solve(FEATURES, LAM, tol=TOL, checkpoint=tmp_path / "run", callback=seen.append)
-    assert seen[0].iteration == 20 and bits(resumed) == bits(solve(FEATURES, LAM, tol=TOL))
+    assert seen[0].iteration == 10 and bits(resumed) == bits(solve(FEATURES, LAM, tol=TOL))
     assert [file.name for file in tmp_path.iterdir()] == ["run"]
 
 
@@ -147,7 +147,7 @@ def test_version_1_is_a_warm_start(path):
 @pytest.mark.parametrize("later_release", [False, True])
 @pytest.mark.parametrize(
     ("method", "penalty", "lam", "done"),
-    [("reduced", "l12", LAM, 15), ("columnwise", "l11", 3.0, 2), ("dense", "l1inf", LAM, 15)],
+    [("reduced", "l12", LAM, 13), ("columnwise", "l11", 3.0, 2), ("dense", "l1inf", LAM, 15)],
 )
 def test_version_2_resumes(tmp_path, monkeypatch, method, penalty, lam, done, later_release):
     """If this fails after a change to a state, raise the version and add samples of it."""

@@ -157,9 +157,9 @@ def test_a_result_is_collected_by_whichever_worker_takes_the_task(client):
 
 def test_a_checkpoint_carries_the_steps_over_on_a_cluster(client, tmp_path):
     chunked = da.from_array(samples(2000), chunks=(500, -1))
-    lam, saved = 0.3 * lambda_max(chunked), {"checkpoint": tmp_path / "run", "tol": 1e-2}
+    lam, saved = 0.3 * lambda_max(chunked), {"checkpoint": tmp_path / "run", "tol": 1e-3}
     assert solve(chunked, lam, callback=lambda at: at.iteration == 3, **saved).status == "stopped"
-    resumed, whole = solve(chunked, lam, **saved), solve(chunked, lam, tol=1e-2)
+    resumed, whole = solve(chunked, lam, **saved), solve(chunked, lam, tol=1e-3)
     assert resumed.iterations == whole.iterations
     assert resumed.objective == pytest.approx(whole.objective, rel=1e-10)
 

@@ -1,6 +1,5 @@
 """The reduced method beyond the audit's sizes: many blocks, large supports, tensors and files."""
 
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from mossart_opt.solver import threads
 from mossart_opt.solver.backends import shard
 from mossart_opt.solver.placement import to_device, to_host
 from mossart_opt.solver.reduced import newton_step
+from tests.solver.columns import peak_bytes
 
 FORMS = [Formulation(loss, affine=affine) for loss in LOSSES for affine in (False, True)]
 
@@ -28,14 +28,6 @@ def waves(n, r, dtype=np.float64):
 def small_blocks(monkeypatch):
     monkeypatch.setattr(shard, "HOST_CELLS", 1)
     monkeypatch.setattr(shard, "DEVICE_CELLS", 1)
-
-
-def peak_bytes(job):
-    tracemalloc.start()
-    try:
-        return job(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("form", FORMS, ids=str)
@@ -130,13 +122,6 @@ def test_tight_clusters_all_reach_the_pool():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(20, 24)).repeat(1500, axis=0) + 0.3 * rng.normal(size=(30_000, 24))
     assert solve(features, 0.3 * lambda_max(features), max_iter=45).status == "optimal"
-
-
-def test_small_columns_count_beside_large_ones():
-    rng = np.random.default_rng
-    features = rng(2).normal(size=(1500, 12)) * 10 ** rng(7).uniform(-6, 6, 12)
-    solution = solve(features, 0.001 * lambda_max(features), tol=1e-6)
-    assert solution.status == "optimal" and recheck(features, solution, tol=1e-6).verdict == "pass"
 
 
 def test_float32_gives_way_to_float64_when_it_has_had_its_turn(monkeypatch):

@@ -3,23 +3,37 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import count
 from typing import Concatenate, TypeAlias
 from weakref import WeakSet
 
 import numpy as np
 import psutil
-from array_api_compat import array_namespace, device, is_dask_array, is_numpy_array
+from array_api_compat import device, is_cupy_array, is_dask_array
 
-from mossart_opt.problem import Array, InputError, Solution, as_numpy
-from mossart_opt.solver.backends.shard import HOST_CELLS, P, Precision, Shard, Tall
+from mossart_opt.problem import Array, InputError, Solution, as_numpy, check_memory
+from mossart_opt.problem.arrays import namespace
+from mossart_opt.solver.backends.shard import (
+    HOST_CELLS,
+    P,
+    Precision,
+    Shard,
+    Tall,
+    block_length,
+    on_host,
+)
 from mossart_opt.solver.backends.sums import T
+from mossart_opt.solver.placement import room_on_the_card
 from mossart_opt.solver.task import Task
 from mossart_opt.solver.threads import cores
 
 
 class Backend(ABC):
     """Runs passes over the samples, and keeps the tall arrays that they read and write."""
+
+    #: How many cells a method may hold on the host besides, if it needs the samples there.
+    spare_cells = 0.0
 
     def __init__(self, width: int) -> None:
         self._keys, self._live = count(), WeakSet[Tall]()
@@ -60,14 +74,14 @@ class LocalBackend(Backend):
 
     def __init__(self, features: Array, weights: Array | None, on_disk: bool) -> None:
         super().__init__(features.shape[1])
-        weights = None if weights is None else _beside(features, weights)
-        self._shard = Shard(features, weights, 0, on_disk, threaded=True)
+        self._shard = Shard(features, None, 0, on_disk, threaded=True)
+        self._shard.weights = None if weights is None else _beside(self._shard, weights)
         self._file = features.filename if isinstance(features, np.memmap) else None
         self._first_stamp = _stamp(self._file)
 
     def hold(self, array: Array) -> Tall:
         tall = self._name(array.shape[1], "float64")
-        self._shard.arrays[tall.key] = _beside(self._shard.features, array)
+        self._shard.arrays[tall.key] = _beside(self._shard, array)
         return tall
 
     def export(self, tall: Tall) -> Array:
@@ -88,12 +102,17 @@ def with_backend(
 ) -> T:
     """Return ``job(backend, warm)``, on the backend that suits the features."""
     features, weights = task.features, task.weights if task.weighted else None
+    on_disk = _needs_disk(task, max_memory)
     if is_dask_array(features):
         from mossart_opt.solver.backends.cluster import on_workers
 
         return on_workers(job, features, weights, warm)
-    on_disk = is_numpy_array(features) and _needs_disk(task, max_memory)
-    return job(LocalBackend(features, weights, on_disk), warm)
+    # CuPy computes on its current card, whichever one holds the array.
+    with features.device if is_cupy_array(features) else nullcontext(), room_on_the_card():
+        backend = LocalBackend(features, weights, on_disk)
+        if on_host(features) and not on_disk:
+            backend.spare_cells = min(2.0**26, (max_memory or np.inf) / 16)
+        return job(backend, warm)
 
 
 def _stamp(path: str | None) -> tuple[int, ...]:
@@ -101,25 +120,32 @@ def _stamp(path: str | None) -> tuple[int, ...]:
     return (status.st_ino, status.st_size, status.st_mtime_ns) if status else ()
 
 
-def _beside(features: Array, array: Array) -> Array:
-    """Return an array in the features' library and on their device."""
-    xp = array_namespace(features)
-    if array_namespace(array) is xp and device(array) == device(features):
+def _beside(shard: Shard, array: Array) -> Array:
+    """Return an array in a shard's library and on its device."""
+    if namespace(array) is shard.xp and device(array) == shard.device:
         return array
-    return xp.asarray(as_numpy(array), device=device(features), copy=True)
+    return shard.xp.asarray(as_numpy(array), device=shard.device, copy=True)
 
 
 def _needs_disk(task: Task, max_memory: float | None) -> bool:
-    """Return whether the tall arrays must be scratch files. Refuses a cap that is too small."""
-    n, r = task.features.shape
-    # Scores for each sample, r × r matrices, the working set, and each core's temporary blocks.
-    fixed = 32 * n + 8 * (24 * r * r + 8 * 2048 * r + 10 * cores() * max(HOST_CELLS, 1024 * r))
+    """Return whether the tall arrays must be scratch files. Refuses what cannot fit even so."""
+    (n, r), here = task.features.shape, on_host(task.features)
+    block, job = min(n, block_length(r, HOST_CELLS)) * r, f"{n:,} samples of {r:,} features"
+    # Scores for each sample, the Θ-step's matrices, the working set, and temporary blocks.
+    fixed = 32 * n + 8 * (24 * min(n, r) * r + 8 * min(n, 2048) * r + 10 * cores() * block)
     whole = fixed + (5 + task.formulation.affine) * 8 * n * (r + 2)
     if max_memory is None:
-        return bool(whole >= 2**28 and whole > psutil.virtual_memory().available)
+        if fixed >= 2**28:
+            check_memory(fixed, f"The solve of {job}", "Take fewer features or fewer samples.")
+        return bool(here and whole >= 2**28 and whole > psutil.virtual_memory().available)
+    if not here and max_memory < whole:
+        raise InputError(
+            f"{job} need about {whole / 1e6:,.0f} MB, and max_memory is {max_memory:,.0f} bytes. "
+            "Raise it, or pass a NumPy array: only then can the iterate be kept on disk."
+        )
     if max_memory < fixed:
         raise InputError(
-            f"{n:,} samples of {r:,} features need about {fixed / 1e6:,.0f} MB of memory even with "
-            f"the iterate on disk, and max_memory is {max_memory:,.0f} bytes. Raise it."
+            f"{job} need about {fixed / 1e6:,.0f} MB of memory even with the iterate on disk, and "
+            f"max_memory is {max_memory:,.0f} bytes. Raise it."
         )
     return bool(whole > max_memory)

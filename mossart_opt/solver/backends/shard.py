@@ -3,14 +3,17 @@
 import mmap
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import wraps
-from typing import Concatenate, Literal, ParamSpec, TypeAlias
+from functools import partial, wraps
+from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_numpy_array
+from array_api_compat import device
+from scipy.sparse import issparse
 
 from mossart_opt.files.atomic import scratch_file
 from mossart_opt.problem import Array, Floats, Indices, as_numpy, row_blocks
+from mossart_opt.problem.arrays import namespace
+from mossart_opt.solver.backends.linear import Linear
 from mossart_opt.solver.backends.sums import Gram, Rows, T, add_up
 from mossart_opt.solver.threads import stream_in_order
 
@@ -21,6 +24,16 @@ Precision: TypeAlias = Literal["float32", "float64"]
 HOST_CELLS, DEVICE_CELLS = 2**17, 2**26
 #: Once this many blocks share the work, larger ones save more in overhead than they cost in cache.
 _ENOUGH_BLOCKS = 16
+
+
+def on_host(array: Array) -> bool:
+    """Return whether an array is NumPy's or SciPy's."""
+    return isinstance(array, np.ndarray) or issparse(array)
+
+
+def block_length(width: int, cells: int) -> int:
+    """Return the rows in a block: enough to outweigh its Gram matrix, unless they are very long."""
+    return max(cells // width, min(1024, 2**22 // width), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +56,12 @@ class Shard:
         self, features: Array, weights: Array | None, first_row: int, on_disk: bool, threaded: bool
     ) -> None:
         self.features, self.weights, self.first_row = features, weights, first_row
-        self.xp, self.device = array_namespace(features), device(features)
-        self.on_host, self.on_disk = is_numpy_array(features), on_disk
+        self.on_host, self.on_disk = on_host(features), on_disk
+        self.xp: Any = np if self.on_host else namespace(features)
+        self.device = "cpu" if self.on_host else device(features)
         self._map = stream_in_order if threaded and self.on_host else map
         n, r = features.shape
-        length = max(1024, (HOST_CELLS if self.on_host else DEVICE_CELLS) // r)
+        length = block_length(r, HOST_CELLS if self.on_host else DEVICE_CELLS)
         if self.on_host and not on_disk and (count := -(-n // length)) > _ENOUGH_BLOCKS:
             length = -(-n // max(_ENOUGH_BLOCKS, count // 6 * 2))
         self.blocks = row_blocks(n, 1, length, even=True)
@@ -69,7 +83,7 @@ class Shard:
     def allocate(self, tall: Tall, live: Collection[int]) -> None:
         """Free the arrays that are no longer ``live``, and make an unfilled one."""
         self.arrays = {key: array for key, array in self.arrays.items() if key in live}
-        shape, dtype = (len(self.features), tall.width), getattr(self.xp, tall.dtype)
+        shape, dtype = (self.features.shape[0], tall.width), getattr(self.xp, tall.dtype)
         if not self.on_disk:
             self.arrays[tall.key] = self.xp.empty(shape, dtype=dtype, device=self.device)
             return
@@ -87,14 +101,20 @@ class Shard:
     def gather(self, tall: Tall, indices: Indices) -> Rows:
         """Return, in float64 and lowest index first, those of the samples' rows that lie here."""
         local = indices - self.first_row
-        local = np.sort(local[(local >= 0) & (local < len(self.features))])
+        local = np.sort(local[(local >= 0) & (local < self.features.shape[0])])
         values = [np.empty((0, tall.width))]
         # Each row that is read from a file maps its neighbours too.
         for group in row_blocks(len(local), 1, 64 if self.on_disk else len(local)):
-            values.append(as_numpy(self.arrays[tall.key][self.place(local[group], "int64")]))
+            values.append(self.take(self.arrays[tall.key], local[group]))
             self._release()
         rows = np.concatenate(values, dtype=np.float64)
         return Rows(local + self.first_row, rows, -(local + float(self.first_row)), len(indices))
+
+    def take(self, array: Array, places: Indices) -> Array:
+        """Return some rows of an array that lies here, in NumPy."""
+        if self.on_host:
+            return array[places].toarray() if issparse(array) else np.asarray(array[places])
+        return as_numpy(self.xp.take(array, self.xp.asarray(places, device=self.device), axis=0))
 
     def _release(self) -> None:
         """Hand mapped pages back to the system, unless they hold changes that are in no file."""
@@ -114,29 +134,51 @@ class Block:
         self._weights = None if shard.weights is None else shard.weights[rows]
 
     def __getitem__(self, tall: Tall) -> Array:
-        """Return a view of the block's rows, as they are stored."""
-        rows = self.shard.arrays[tall.key][self.rows]
-        return np.asarray(rows) if self.shard.on_host else rows
+        """Return the block's rows as they are stored: a view, unless they are sparse."""
+        array = self.shard.arrays[tall.key]
+        if issparse(array):
+            return array[self.rows].toarray()
+        return np.asarray(array[self.rows]) if self.shard.on_host else array[self.rows, ...]
 
-    def read(self, tall: Tall, dtype: Precision) -> Array:
-        """Return the block's rows in a precision. They may be a view, so never write to them."""
+    def read(self, tall: Tall, dtype: Precision, width: int = 0) -> Array:
+        """Return the block's rows in a precision, and a column of ones if that fills ``width``.
+
+        They may be a view, so never write to them.
+        """
+        xp = self.xp
         if self.shard.on_host:
-            return np.asarray(self[tall], dtype=dtype, order="C")
-        return self.xp.astype(self[tall], getattr(self.xp, dtype), copy=False)
+            rows = np.asarray(self[tall], dtype=dtype, order="C")
+        else:
+            rows = xp.astype(self[tall], getattr(xp, dtype), copy=False)
+        return xp.concat([rows, xp.ones_like(rows[:, :1])], axis=1) if width > tall.width else rows
 
-    def times(self, tall: Tall, matrix: Floats, dtype: Precision) -> Array:
+    def place(self, small: Floats, dtype: Precision = "float64") -> Array:
+        """Return a small array beside the block."""
+        return self.shard.place(small, dtype)
+
+    def times(self, tall: Tall, matrix: Floats | Linear, dtype: Precision) -> Array:
         """Return the block's rows times a matrix, whose extra row, if it has one, is an offset."""
-        rows, factor = self.read(tall, dtype), self.shard.place(matrix, dtype)
-        return rows @ factor if len(matrix) == tall.width else rows @ factor[:-1] + factor[-1]
+        return self.apply(self.read(tall, dtype, matrix.shape[0]), matrix, dtype)
+
+    def apply(self, rows: Array, matrix: Floats | Linear, dtype: Precision) -> Array:
+        """Return ``rows @ matrix``."""
+        if isinstance(matrix, Linear):
+            return matrix.apply(rows, partial(self.place, dtype=dtype))
+        return rows @ self.place(matrix, dtype)
 
     def gram(self, rows: Array, by_qr: bool) -> Gram:
         """Return Σ_t c_t a_t a_tᵀ, for one row a_t a sample and the samples' weights c."""
         return Gram.of(rows, self._weights, by_qr)
 
+    def column_totals(self, rows: Array) -> Floats:
+        """Return Σ_t c_t a_t, for one row a_t of float64 a sample."""
+        weights = self._weights
+        return as_numpy(self.xp.sum(rows, axis=0) if weights is None else weights @ rows)
+
     def total(self, values: Array) -> float:
         """Return Σ_t c_t value_t, in float64."""
         weighted = values if self._weights is None else values * self._weights
-        return float(weighted.sum(dtype=self.xp.float64))
+        return float(self.xp.sum(weighted, dtype=self.xp.float64))
 
 
 def blockwise(work: Callable[Concatenate[Block, P], T]) -> Callable[Concatenate[Shard, P], T]:

@@ -6,10 +6,10 @@ from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
-from array_api_compat import array_namespace
-from scipy.linalg.lapack import dgeqrf, dpstrf
+from scipy.linalg.lapack import dgeqrf, dpotrf, dpstrf
 
 from mossart_opt.problem import Array, Floats, Indices, as_numpy
+from mossart_opt.problem.arrays import namespace
 
 T = TypeVar("T")
 
@@ -25,17 +25,21 @@ def add_up(parts: Iterable[T]) -> T:
     return reduce(add, parts)
 
 
-def triangle_of(rows: Floats) -> Floats:
-    """Return the R of a QR factorisation, in float64."""
+def triangle_of(rows: Array) -> Floats:
+    """Return the R of a QR factorisation, in float64. Only R leaves the rows' device."""
+    if not isinstance(rows, np.ndarray):
+        xp = namespace(rows)
+        return as_numpy(xp.linalg.qr(xp.astype(rows, xp.float64))[1])
     factors: Floats = dgeqrf(rows, lwork=64 * rows.shape[1])[0]
     return np.triu(factors[: rows.shape[1]])
 
 
 @dataclass(frozen=True)
 class Gram:
-    """Σ_t c_t a_t a_tᵀ in float64: as it is, or if ``by_qr`` as the triangle of a QR.
+    """Σ_t c_t a_t a_tᵀ in float64: as it is, or if ``by_qr`` as a root R, of which it is RᵀR.
 
-    The second is slower, but does not square the condition number.
+    The root is the triangle of a QR, which is slower but does not square the condition number. Rows
+    that are fewer than their columns are their own root.
     """
 
     matrix: Floats
@@ -45,10 +49,11 @@ class Gram:
     def of(cls, rows: Array, weights: Array | None, by_qr: bool) -> "Gram":
         """Return the Gram matrix of weighted rows, of shapes (m, k) and (m,)."""
         if weights is not None:
-            rows = rows * array_namespace(rows).astype(weights**0.5, rows.dtype)[:, None]
-        if by_qr:
-            return cls(triangle_of(as_numpy(rows)), True)
-        return cls(as_numpy(rows.T @ rows).astype(np.float64, copy=False), False)
+            rows = rows * namespace(rows).astype(weights**0.5, rows.dtype)[:, None]
+        if not by_qr:
+            return cls(as_numpy(rows.T @ rows).astype(np.float64, copy=False), False)
+        few = rows.shape[0] <= rows.shape[1]
+        return cls(as_numpy(rows).astype(np.float64) if few else triangle_of(rows), True)
 
     def __add__(self, other: "Gram") -> "Gram":
         if self.by_qr:
@@ -59,10 +64,23 @@ class Gram:
         """Return R, with k columns, such that RᵀR is the Gram matrix."""
         if self.by_qr:
             return self.matrix
+        lower, singular = dpotrf(self.matrix.T, lower=True)
+        if not singular:
+            return np.asarray(lower.T)
         # The rank is decided against the largest pivot, so level the columns, by exact powers of 2.
         units = np.exp2(np.frexp(self.matrix.diagonal())[1] // 2)
         triangle, pivots, rank, _ = dpstrf(self.matrix / units / units[:, None])
         return np.asarray(np.triu(triangle[:rank])[:, np.argsort(pivots)] * units)
+
+
+@dataclass(frozen=True)
+class Largest:
+    """Values that add up to their largest, entry by entry."""
+
+    values: Floats
+
+    def __add__(self, other: "Largest") -> "Largest":
+        return Largest(np.maximum(self.values, other.values))
 
 
 @dataclass(frozen=True)

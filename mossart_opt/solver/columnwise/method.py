@@ -26,6 +26,7 @@ from mossart_opt.solver.columnwise.simplex import Simplex
 from mossart_opt.solver.dense.certificate import as_sparse
 from mossart_opt.solver.dense.method import Dense
 from mossart_opt.solver.dictionary import Dictionary
+from mossart_opt.solver.rounding import true_bounds
 from mossart_opt.solver.task import Task
 from mossart_opt.solver.threads import map_in_order
 
@@ -47,10 +48,12 @@ class _DenseBatch(Saved):
         columns = best.columns[samples].tocsr()
         rows = np.unique(columns.indices).astype(np.intp)
         warm = (rows, columns[:, rows].toarray().T), (best.dual[samples], np.zeros(len(samples)))
-        self._run: AnyRun = Run.of(Dense(dictionary.task, dictionary, samples, warm), best.goal)
+        self._run: AnyRun = Run.of(
+            Dense(dictionary.task, dictionary, samples, best.goal, warm), best.goal
+        )
 
     def advance(self, dictionary: Dictionary, pivots: int) -> int:
-        method, run = Dense(dictionary.task, dictionary, self.samples, None), self._run
+        method, run = Dense(dictionary.task, dictionary, self.samples, self._goal, None), self._run
         for taken in range(pivots):
             if not self.busy or run.worst_gap <= self._goal or run.stalled:
                 self.busy = False
@@ -146,7 +149,10 @@ class Columnwise(Method[State, None, None, Solution]):
         task, theta = self.task, SparseTheta(state.best.columns.tocsr().T.tocsr())
         rows, nu = np.flatnonzero(np.diff(theta.matrix.indptr)), np.full(theta.shape[0], task.lam)
         norms = (abs(theta.matrix) @ task.weights)[rows]
-        return task.solution(self.bounds(state), theta, rows, norms, state.best.dual, nu)
+        bounds = true_bounds(
+            task, theta.matrix, self.bounds(state), self.dictionary.constraints, self.goal
+        )
+        return task.solution(bounds, theta, rows, norms, state.best.dual, nu)
 
     def _next_stage(self, state: State) -> bool:
         """Queue the unsettled samples for the next stage. Return whether there is one."""

@@ -6,6 +6,7 @@ from mossart_opt.core import Saved
 from mossart_opt.core.linalg import truncated_svd
 from mossart_opt.problem import Floats
 from mossart_opt.solver.dictionary import NOISE
+from mossart_opt.solver.threads import product
 
 
 class Projection(Saved):
@@ -26,6 +27,13 @@ class Projection(Saved):
         if affine:
             constant = np.full(len(atoms), len(atoms) ** -0.5)
             self._left = np.column_stack([self._left - self._left.mean(axis=0), constant])
+        self._inverse = self._right.T / self.singular_values
+        self._forward = self.singular_values[:, None] * self._right
+
+    def in_float32(self) -> None:
+        """Work in float32 from now on."""
+        for name in ("_targets", "_left", "_constant", "_inverse", "_forward"):
+            setattr(self, name, getattr(self, name).astype(np.float32))
 
     def __call__(self, theta: Floats, residual: Floats, ratio: float) -> tuple[Floats, Floats]:
         """Project in the metric ratio·‖ΔΘ‖² + ‖ΔE‖², so that a ``ratio`` of 0 moves E least.
@@ -33,15 +41,14 @@ class Projection(Saved):
         Returns the move of Θ, as coefficients for `as_theta` and `multipliers`, and the new E.
         """
         values, k = self.singular_values, len(self.singular_values)
-        now = theta.T @ self._left
-        wanted = (self._targets - residual) @ (self._right.T / values)
+        now, wanted = product(theta.T, self._left), product(self._targets - residual, self._inverse)
         move = np.hstack([wanted, self._constant]) - now
-        move[:, :k] /= 1 + ratio / values**2
-        return move, self._targets - (now + move)[:, :k] @ (values[:, None] * self._right)
+        move[:, :k] *= (1 / (1 + ratio / values**2)).astype(move.dtype)
+        return move, self._targets - product((now + move)[:, :k], self._forward)
 
     def as_theta(self, move: Floats) -> Floats:
         """Return a move as a change of Θ, of shape (s, m)."""
-        return np.asarray(self._left @ move.T)
+        return product(self._left, move.T)
 
     def multipliers(self, move: Floats, guess: Floats) -> tuple[Floats, Floats]:
         """Return the Y nearest to ``guess``, and the ν, with A Yᵀ + ν = ``as_theta(move)``."""

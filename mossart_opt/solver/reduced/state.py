@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
 from scipy.linalg import null_space, qr
 
 from mossart_opt.core import Saved
-from mossart_opt.problem import FactoredTheta, Floats, Indices, Solution
+from mossart_opt.problem import FactoredTheta, Floats, Solution
+from mossart_opt.solver.backends.linear import Linear
 from mossart_opt.solver.backends.shard import Shard, Tall
+from mossart_opt.solver.interior.iterate import Interior
 from mossart_opt.solver.reduced import passes
 from mossart_opt.solver.reduced.design import Design
+from mossart_opt.solver.reduced.gauge import Gauge
 from mossart_opt.solver.reduced.theta_step import WorkingSet, squared_norms
 
 #: The fewest of the worst rows that pricing brings into the working set.
@@ -24,38 +26,40 @@ class State(Saved):
 
     #: V, of shape (n, k), in the iteration's precision. Until the iteration has `begun`, zeros.
     v: Tall
-    #: R with k columns, such that RᵀR = C = VᵀV.
+    #: R with k columns, such that RᵀR = C = VᵀV, at least in the span of the support.
     root: Floats
-    rho: float
+    #: (k,), the step size of each column.
+    rho: Floats
     #: The working set of rows, with their weights w and the matrix M.
     working_set: WorkingSet
-    #: The samples on which moves are measured to balance ρ.
-    subsample: Indices
     #: Whether Gram matrices are accumulated by QR: see `mossart_opt.solver.backends.sums.Gram`.
     by_qr: bool
-    begun: bool = False
-    #: Whether the last pricing found a row outside the working set that violates by over 5%.
+    #: None where V is fixed.
+    gauge: Gauge | None = None
+    #: Whether the last pricing found a row that violates by over 5%.
     far_violators: bool = False
-    #: ρ changes only between epochs. X and ρU on the subsample, when this one began.
-    epoch_start: tuple[Floats, Floats] | None = None
-    epoch_length: float = 50.0
-    epoch_end: int = 1
+    #: The interior-point method while it runs, and the iteration at which it last ended.
+    interior: Interior | None = None
+    interior_ended: int = 0
+    begun: bool = False
+
+    def read_gauge(self, design: Design) -> None:
+        """Bring the gauge up to date."""
+        if self.gauge is not None and self.gauge.stale:
+            self.gauge.read(design, self.v, self.working_set, self.rho)
 
     def price(self, design: Design, matrix: Floats, level: float) -> float:
         """Return max_i ‖f_i @ matrix‖, and refill the working set from the rows above ``level``."""
         ws, count = self.working_set, max(_ROWS_PRICED_IN, 2 * len(self.working_set.support))
         if len(ws.rows) < design.n <= 1.5 * count:  # take every row, once and for all
-            everything = design.backend.run(Shard.gather, design.features, np.arange(design.n))
-            ws.refill(everything.indices, design.transformed(everything.values))
+            everything = design.backend.run(Shard.gather, design.matrix, np.arange(design.n))
+            ws.refill(everything.indices, everything.values)
             self.far_violators = False
         if len(ws.rows) == design.n:
             return float(squared_norms(ws.rows @ matrix).max() ** 0.5)
-        matrix = matrix if design.transform is None else design.transform @ matrix
-        arguments = design.features, matrix, self.v.dtype, level, count
-        found = design.backend.run(passes.scan, *arguments)
+        found = design.backend.run(passes.scan, design.matrix, matrix, self.v.dtype, level, count)
         indices, first = np.unique(np.concatenate([f.indices for f in found]), return_index=True)
-        rows = np.concatenate([f.values for f in found])[first]
-        ws.refill(indices, design.transformed(rows))
+        ws.refill(indices, np.concatenate([f.values for f in found])[first])
         self.far_violators = found[0].priority.max() > 1.05 * level
         return float(found[0].priority.max())
 
@@ -75,31 +79,34 @@ def at_zero(design: Design, tol: float, warm: Sequence[Solution]) -> State:
     task, rho, subsample = design.task, design.first_rho, design.subsample
     arrays = [task.features, *(solution.dual for solution in warm)]
     single = (
-        all(array.dtype == array_namespace(array).float32 for array in arrays)
-        and not (design.constrained or design.v_is_fixed)
+        all(str(array.dtype).endswith("float32") for array in arrays)
+        and not (task.formulation.constrained or design.v_is_fixed)
         and tol >= 1e-5
-        and 1e-9 < design.largest < 1e9
+        and design.peaks.min(where=design.peaks > 0, initial=design.largest) > 1e-9
+        and design.largest < 1e9
         and 1e-9 < task.lam < 1e15
+        and not design.backend.run(passes.rounds_coarsely)
     )
-    ws = WorkingSet(subsample.indices, design.transformed(subsample.values), task.lam / rho)
+    ws = WorkingSet(subsample.indices, subsample.values, task.lam / rho)
     v = passes.combination(design.backend, "float32" if single else "float64")
     root = np.zeros((0, design.matrix.width))
-    return State(v, root, rho, ws, subsample.indices, design.prefers_qr and not single)
+    return State(v, root, rho, ws, design.wide or (design.prefers_qr and not single))
 
 
 def begin(design: Design, state: State, warm: Sequence[Solution]) -> None:
     """Set V, to F unless there is a warm start, and take the first Newton steps on the weights."""
-    ws, backend = state.working_set, design.backend
-    # A few giant samples can outweigh all the rest, so ρ must see them too.
-    longest = np.argsort(squared_norms(ws.rows))[-32:]
-    state.subsample, state.begun = np.union1d(state.subsample, ws.indices[longest]), True
+    ws, backend, state.begun = state.working_set, design.backend, True
     terms = _warm_terms(design, state, warm) if warm else []
     state.v = passes.combination(backend, state.v.dtype, *(terms or [(design.matrix, None)]))
     state.root = backend.run(passes.gram, state.v, state.by_qr).root()
     if design.exact:
         _span(design, state)
+    if not design.v_is_fixed:
+        state.gauge = Gauge(design, ws)
     for _ in range(2 if warm else 8):
         ws.newton_step(state.root, grow=True, exactly=design.v_is_fixed)
+        if ws.violation < 0.1:
+            break
 
 
 def _warm_terms(design: Design, state: State, warm: Sequence[Solution]) -> list[passes.Term]:
@@ -110,29 +117,38 @@ def _warm_terms(design: Design, state: State, warm: Sequence[Solution]) -> list[
     task, backend, last = design.task, design.backend, warm[-1]
     ahead = (task.lam - last.lam) / (last.lam - warm[0].lam) if len(warm) == 2 else 0.0
     shares = list(zip([-ahead, 1 + ahead][-len(warm) :], warm, strict=True))
-    if last.rho is not None and last.formulation == task.formulation and not design.v_is_fixed:
-        state.rho = last.rho
+    if last.rho is not None and last.formulation == task.formulation and not task.loss.quadratic:
+        state.rho = design.first_rho.copy()
+        state.rho[: design.lossy] = np.resize(last.rho, design.lossy)
     factored = [s.theta.indices for s in warm if isinstance(s.theta, FactoredTheta)]
     indices = np.unique(np.concatenate([*(s.support for s in warm), *factored]))
-    rows = design.transformed(backend.run(Shard.gather, design.features, indices).values)
-    w = np.zeros(len(indices))
+    rows, w = backend.run(Shard.gather, design.matrix, indices).values, np.zeros(len(indices))
     for share, solution in shares:
         w[np.searchsorted(indices, solution.support)] += share * solution.row_norms
     state.working_set.seed(indices, rows, w.clip(0), task.lam / state.rho)
-    if design.v_is_fixed:
-        return []
-    # This takes a dual point [Y, ν] of the problem as posed to the iteration's coordinates.
-    r, terms = design.features.width, list[passes.Term]()
-    back = np.eye(r) if design.transform is None else np.linalg.inv(design.transform.T)
-    for share, solution in shares:
+    terms = list[passes.Term]()
+    for share, solution in [] if design.v_is_fixed else shares:
         if isinstance(theta := solution.theta, FactoredTheta):
-            fit = theta.left.T @ rows[np.searchsorted(indices, theta.indices)]
-            to_u = share * (back / state.rho)
-            terms.append((backend.hold(theta.right), share * fit))
-            terms.append((backend.hold(solution.dual), to_u[:r]))
-            if len(to_u) > r and solution.affine_dual is not None:
-                terms.append((backend.hold(solution.affine_dual[:, None]), to_u[r:]))
+            fit = Linear(share * theta.left.T, rows[np.searchsorted(indices, theta.indices)])
+            terms.append((backend.hold(theta.right), fit))
+            terms.append((_multipliers(design, solution), Linear.diagonal_of(share / state.rho)))
     return terms
+
+
+def _multipliers(design: Design, solution: Solution) -> Tall:
+    """Return a solution's dual point in the iteration's coordinates."""
+    backend, dual = design.backend, design.backend.hold(solution.dual)
+    if design.constraints is None:
+        return dual
+    # ⟨y, f⟩ + ν = ⟨y, f − mean⟩ + (ν + ⟨y, mean⟩)
+    r, mean = dual.width, design.constraints.mean
+    last = np.eye(1, r + 1, r)
+    terms: list[passes.Term] = [
+        (dual, Linear(np.append(mean, -1.0)[:, None], last, np.ones(r + 1)))
+    ]
+    if solution.affine_dual is not None:
+        terms.append((backend.hold(solution.affine_dual[:, None]), last))
+    return passes.combination(backend, "float64", *terms)
 
 
 def _span(design: Design, state: State) -> None:

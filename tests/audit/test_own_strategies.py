@@ -141,3 +141,15 @@ def test_a_constraint_whose_terms_cancel_allows_rounding(level, share, verdict):
 
     report = audit(project, Model("plane", problem, POINTS), examples=10, fail_fast=True)
     assert report.verdict == verdict
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e5, 1e12])
+@pytest.mark.parametrize(("error", "verdict"), [(3e-11, "pass"), (1e-7, "fail")])
+def test_a_projection_from_afar_allows_its_rounding_in_any_units(unit, error, verdict):
+    def problem(v):
+        x = cp.Variable(1)
+        return cp.Problem(cp.Minimize(cp.sum_squares(x - v)), [unit * x == unit * 1e-5])
+
+    model = Model("far", problem, st.just({"v": np.array([3e5])}))
+    report = audit(lambda v: np.array([1e-5 + error]), model, checks=["feasibility"], examples=1)
+    assert report.verdict == verdict

@@ -78,7 +78,11 @@ class Judge:
 
     def violation(self, point: Point, noise: float = 0.0) -> float:
         """Return by how much, relatively, a point misses the constraints. See `Program`."""
-        return self.program.violation(point, noise)
+        missed = self.program.violation(point, noise)
+        if noise and missed > _FEASIBLE and (curvature := self.curvature):
+            # A projection is rounded at the size of the point that is projected.
+            return self.program.violation(point, noise, noise * curvature.slope / curvature.least)
+        return missed
 
     def repair_cost(self, point: Point) -> float:
         """Return a bound on what exact feasibility would add to the objective, or 0 if unknown."""

@@ -61,18 +61,23 @@ class Program:
             warnings.simplefilter("ignore")
             return [value_of(expression) for expression in expressions]
 
-    def violation(self, point: Point, noise: float = 0.0) -> float:
+    def violation(self, point: Point, noise: float = 0.0, blur: float = 0.0) -> float:
         """Return the worst violation, relative to that constraint's terms.
 
         A point is computed from the objective's data, so ``noise`` times their size is forgiven.
+        So is what moving each of its entries by ``blur`` does to a constraint.
         """
-        allowance = noise * self._largest_datum
+        moves = self._moves(blur) if blur else [0.0] * len(self.constraints)
+        allowances = [max(noise * self._largest_datum, move) for move in moves]
         shares = [
             _largest(point[name] - _with_structure(variable, point[name]))
             / (_largest(point[name]) or 1)
             for name, variable in self.variables.items()
         ]
-        misses = [(_miss(c, sides) - allowance, _size(sides)) for c, sides in self._sides(point)]
+        misses = [
+            (_miss(c, sides) - allowance, _size(sides))
+            for (c, sides), allowance in zip(self._sides(point), allowances, strict=True)
+        ]
         if not all(miss <= 0 for miss, _ in misses):
             # Terms that cancel at the point, as in a sum that must be 0, show once it is uneven.
             uneven = self._sizes({name: point[name] * self._uneven[name] for name in self.shapes})
@@ -86,14 +91,19 @@ class Program:
     def _caps(self, point: Point) -> Iterator[float]:
         """Yield the most that each constraint is measured against, lest 1e20 hide a miss."""
         largest = max(1.0, *map(_largest, point.values()))
-        far = {name: largest * uneven for name, uneven in self._uneven.items()}
-        for (constraint, sides), (_, at_zero) in zip(
-            self._sides(far), self._sides(self.filled(0.0)), strict=True
-        ):
-            with np.errstate(invalid="ignore"):
-                moved = _size([there - here for there, here in zip(sides, at_zero, strict=True)])
+        for constraint, moved in zip(self.constraints, self._moves(largest), strict=True):
             slack = isinstance(constraint, cp.constraints.Inequality | cp.constraints.NonNeg)
             yield _MOST_SLACK * moved if slack and moved else math.inf
+
+    def _moves(self, length: float) -> list[float]:
+        """Return how far each constraint's terms move from 0 to entries of about this length."""
+        far = {name: length * uneven for name, uneven in self._uneven.items()}
+        pairs = zip(self._sides(far), self._sides(self.filled(0.0)), strict=True)
+        with np.errstate(invalid="ignore"):
+            return [
+                _size([there - here for there, here in zip(moved, at_zero, strict=True)])
+                for (_, moved), (_, at_zero) in pairs
+            ]
 
     @cached_property
     def _largest_datum(self) -> float:

@@ -80,7 +80,9 @@ def earlier_data(data: Data, forms: Collection[str]) -> Data | None:
     most = max(map(np.ndim, arrays.values()), default=0)
     main = next((name for name, value in arrays.items() if value.ndim == most), None)
     weights = {name: value for name, value in data.items() if isinstance(value, float)}
-    coin = zlib.crc32(repr([np.shape(value) for value in data.values()]).encode()) % 2
+    dice = zlib.crc32(repr([np.shape(value) for value in data.values()]).encode())
+    coin = dice % 2
+    weights = dict(list(weights.items())[dice // 2 % max(len(weights), 1) :][:1])  # one moves
     if "after-larger-weight" in forms:
         return {name: value * (4, 1.25)[coin] for name, value in weights.items()}
     if "after-smaller-weight" in forms:

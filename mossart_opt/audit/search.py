@@ -1,8 +1,8 @@
 """Searching for a failure, once the fixed sample has passed.
 
-Each round takes four kinds of step. It climbs from the instances with the worst gap, varies those
-that ran the solver's rarest lines, tries sizes and magnitudes just past the numbers that guard its
-unreached lines, and has Hypothesis draw afresh.
+Each round takes five kinds of step. It climbs from the instances with the worst gap, varies those
+that ran the solver's rarest lines, sends a harsh trait down each of its branches, tries sizes and
+magnitudes just past the numbers that guard its unreached lines, and has Hypothesis draw afresh.
 """
 
 import math
@@ -22,7 +22,7 @@ from mossart_opt.audit.instances.drawing import draw
 from mossart_opt.audit.instances.generator import Generator
 from mossart_opt.audit.instances.plans import Plan, draw_plan
 from mossart_opt.audit.instances.signature import SQUARE_KINDS, UNITLESS_KINDS
-from mossart_opt.audit.instances.traits import TRAITS, compatible
+from mossart_opt.audit.instances.traits import EXTREME, TRAITS, compatible
 from mossart_opt.audit.judging.checks import Check
 from mossart_opt.audit.judging.trial import RESOLVED_SHARE
 from mossart_opt.audit.lines import Arc, constants
@@ -84,10 +84,10 @@ class Search:
         def steer() -> Task | None:
             return next(steered, None)
 
-        steps = cycle([self._climb, self._vary_rare, steer])
+        steps = cycle([self._climb, self._vary_rare, steer, self._cross])
         while count > 0:
             proposed = [
-                next(steps)() or self._vary_rare() or next(fresh, None)
+                next(steps)() or self._cross() or next(fresh, None)
                 for _ in range(min(count - 1, 7))
             ]
             proposed.append(next(fresh, None))
@@ -106,6 +106,26 @@ class Search:
 
         rare = [seen for seen in self.seen if not seldom.isdisjoint(seen.arcs)]
         return self._child_of(sorted(rare, key=rarity)[:_PARENTS])
+
+    def _cross(self) -> Task | None:
+        """Add a harsh trait to an instance that took a branch which most others do not take."""
+        planned = [seen for seen in self.seen if seen.task.plan]
+        takers: dict[Arc, list[int]] = {}
+        for place, seen in enumerate(planned):
+            for arc in seen.arcs:
+                takers.setdefault(arc, []).append(place)
+        branches = sorted({tuple(p) for p in takers.values() if len(p) < len(planned) / 2})
+        harsh = [name for name in self.pool if name in EXTREME]
+        for _ in range(4 if branches and harsh else 0):
+            plan = planned[self.random.choice(self.random.choice(branches))].task.plan
+            assert plan is not None
+            name = self.random.choice(harsh)
+            kept = {name, *(other for other in plan.traits if compatible(name, [other]))}
+            plan = replace(plan, traits=tuple(other for other in TRAITS if other in kept))
+            drawn = self.generator.within(plan, self.sample.budget)
+            if drawn and (task := self._task(drawn)):
+                return task
+        return None
 
     def _child_of(self, parents: Sequence[_Seen]) -> Task | None:
         for _ in range(4 if parents else 0):

@@ -218,9 +218,30 @@ def scaled_samples(rng: RandomState, matrix: Floats) -> Floats:
 def scaled_columns(rng: RandomState, matrix: Floats) -> Floats:
     if matrix.shape[1] == 1 < len(matrix):  # each entry of a vector has a unit of its own
         return scaled_columns(rng, matrix.T).T
+    if rng.random_sample() < 0.4:  # an amount of money, or a time, among plain numbers
+        matrix[:, rng.randint(matrix.shape[1])] *= 2.0 ** rng.randint(10, 24)
+        return matrix
     widest = rng.choice([4, 8, 13])
     powers = np.append([-widest, widest], rng.randint(-widest, widest + 1, matrix.shape[1]))
     return np.asarray(matrix * 2.0 ** rng.permutation(powers[: matrix.shape[1]]))
+
+
+def suppressor(rng: RandomState, matrix: Floats, targets: Floats) -> Floats:
+    """Return the matrix with a column that says nothing of the targets until another is fitted."""
+    targets = targets.reshape(len(targets), -1)
+    order = np.argsort(np.linalg.norm(matrix.T @ targets, axis=1), kind="stable")
+    best = matrix[:, order[-1]]
+    across = best - targets @ np.linalg.lstsq(targets, best)[0]
+    matrix = matrix.copy()
+    matrix[:, order[0]] = snap(2.0 ** rng.randint(1, 5) * across, 8)
+    return matrix
+
+
+def statistic(rng: RandomState, values: Floats, otherwise: float) -> float:
+    """Return a weight at which the data may lie just on a set's edge, or on a threshold."""
+    sizes = abs(values.ravel())
+    options = [values.sum()] * 3 + [sizes.sum(), sizes.max(), np.linalg.norm(sizes), sizes[0]]
+    return float(rng.choice([option for option in options if 0 < option < np.inf] or [otherwise]))
 
 
 def times(least: int, most: int, signs: tuple[int, ...] = (1,)) -> Change:

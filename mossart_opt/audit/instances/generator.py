@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from mossart_opt.audit.instances.changes import power_of_two, snap
+from mossart_opt.audit.instances.changes import power_of_two, snap, statistic, suppressor
 from mossart_opt.audit.instances.plans import Plan, Source, draw_plan
 from mossart_opt.audit.instances.signature import (
     SQUARE_KINDS,
@@ -18,12 +18,7 @@ from mossart_opt.audit.instances.signature import (
     Signature,
     to_kind,
 )
-from mossart_opt.audit.instances.traits import (
-    NARROW,
-    SUITE,
-    TRAITS,
-    Stage,
-)
+from mossart_opt.audit.instances.traits import NARROW, SUITE, TRAITS, Stage
 from mossart_opt.audit.instances.weights import Law, find_law, size_of
 from mossart_opt.audit.results import Data, Instance
 from mossart_opt.problem import Floats
@@ -77,12 +72,14 @@ class Generator:
         applies["rare-class"] = any(datum.kind == "signs" for datum in data)
         applies["huge-offset"] = not has_matrix  # in a matrix, it would only hide the rank
         applies["after-other-targets"] = len({len(d.letters) for d in data if d.letters}) > 1
-        applies["exact-fit"] = any(map(self._predictor, data))
+        applies["exact-fit"] = applies["suppressor"] = any(map(self._predictor, data))
         applies |= dict.fromkeys(["wide", "square", "one-feature"], len(letters) > 1)
         applies |= dict.fromkeys(["long", "one-sample"], len(letters) > 0)
         weighted = any(datum.is_weight for datum in data)
         applies |= {name: weighted for name, t in TRAITS.items() if t.stage == Stage.WEIGHT}
         applies |= dict.fromkeys(["after-larger-weight", "after-smaller-weight"], weighted)
+        applies["tied-weight"] = weighted and len(data) == 2  # as a point and a radius are
+        applies["negligible-weight"] = sum(datum.is_weight for datum in data) > 1
         return [
             name
             for name, trait in TRAITS.items()
@@ -154,6 +151,10 @@ class Generator:
         for datum in drawn:
             if not datum.is_weight:
                 data[datum.name] = self._array(datum, plan, data)
+                if "suppressor" in plan.traits and (matrix := self._predictor(datum)):
+                    rng, name = plan.random("suppressor"), matrix.name
+                    changed = suppressor(rng, data[name], data[datum.name])
+                    data[name] = to_kind(changed, matrix.kind)
         for datum in drawn:
             if not datum.is_weight and datum.kind not in UNITLESS_KINDS:
                 data[datum.name] = plan.unit * self._changed(
@@ -231,7 +232,9 @@ class Generator:
         return first if fits and datum.letters[:1] == first.letters[:1] else None
 
     def _with_weights(self, arrays: Data, plan: Plan, laws: Mapping[str, Law]) -> Data:
-        data, felt = {}, {name: plan.felt(values) for name, values in arrays.items() if laws}
+        data: dict[str, Any] = {}
+        felt = {name: plan.felt(values) for name, values in arrays.items() if laws}
+        slight = [datum.name for datum in self.signature.data if datum.is_weight][-1:]
         for place, datum in enumerate(self.signature.data):
             value = arrays.get(datum.name)
             if value is None:
@@ -240,6 +243,12 @@ class Generator:
                 if datum.kind == "nonnegative" and plan.random(datum.name).random_sample() < 0.08:
                     value = 0.0
             if datum.is_weight:
+                if "negligible-weight" in plan.traits and datum.name in slight:
+                    value *= 10 ** -plan.random("slight").uniform(3, 22)
+                elif "tied-weight" in plan.traits:
+                    main = arrays[self.signature.matrices[0].name]
+                    data[datum.name] = statistic(plan.random("tied"), main, value)
+                    continue
                 whole = plan.whole and value >= 1
                 value = round(value) if whole else f"{value:.6g}"
             data[datum.name] = np.ascontiguousarray(value) if datum.letters else float(value)

@@ -14,16 +14,8 @@ from typing import Protocol
 import numpy as np
 from numpy.random import RandomState
 
-from mossart_opt.audit.instances.signature import (
-    Signature,
-)
-from mossart_opt.audit.instances.traits import (
-    DTYPES,
-    FORMS,
-    TRAITS,
-    WHOLE,
-    compatible,
-)
+from mossart_opt.audit.instances.signature import Signature
+from mossart_opt.audit.instances.traits import DTYPES, FORMS, TRAITS, WHOLE, compatible
 from mossart_opt.problem import Floats
 
 #: No axis of a small instance is longer than this.
@@ -33,6 +25,8 @@ _LONGEST = 4100
 _LONG_SHARE, _MORE_TRAITS = 0.3, 1.6
 #: A form costs the judge nothing, so twice more an instance gets one this often.
 _FORM_SHARE = 0.4
+#: Units are the commonest trouble of real data, and meet each shortcut in another way.
+_UNITS_SHARE = 0.15
 #: Of the long instances, this share each has heavy ends, and is banded so that it can be larger.
 _HEAVY_SHARE, _BANDED_SHARE = 0.25, 0.12
 
@@ -58,11 +52,11 @@ class Plan:
     def felt(self, values: Floats) -> Floats:
         """Return numbers of the size that a weight should be set against.
 
-        An offset, or one column in large units, would mostly make the answer trivial. So half of
+        An offset, or one column in large units, would mostly make the answer trivial. So most of
         those instances, and all with a huge offset, go by the spread of a typical column.
         """
         uneven = not {"offset", "scaled-columns"}.isdisjoint(self.traits)
-        chosen = uneven and self.random("felt").random_sample() >= 0.5
+        chosen = uneven and self.random("felt").random_sample() >= 0.3
         if np.size(values) < 2 or not (chosen or "huge-offset" in self.traits):
             return values
         spreads = np.ravel(np.std(np.nan_to_num(values, posinf=0, neginf=0), axis=0))
@@ -105,6 +99,9 @@ def draw_plan(signature: Signature, random: Source, family: str, pool: Collectio
             add(_HEAVY_SHARE, ["heavy-ends"])
             add(_BANDED_SHARE, ["banded"])
             add(_HEAVY_SHARE, ["rare-class"])
+        add(
+            _UNITS_SHARE, ["scaled-columns", "scaled-columns", "negligible-weight", "extreme-scale"]
+        )
         while add(_MORE_TRAITS / (1 + _MORE_TRAITS), others):
             pass
         for _ in range(2):

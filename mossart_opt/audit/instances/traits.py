@@ -161,12 +161,21 @@ TRAITS = {
     "tiny-scale": Trait("entries near 1e-5", _SCALE, changes.times(-20, -13), "scale"),
     "huge-scale": Trait("entries near 1e5", _SCALE, changes.times(13, 20), "scale"),
     "extreme-scale": Trait(
-        "entries beyond 1e±9", _SCALE, changes.times(30, 40, (-1, -1, -1, 1)), "scale"
+        "entries beyond 1e±9", _SCALE, changes.times(30, 40, (-1, -1, 1)), "scale"
     ),
     "other-scale": Trait("entries far from 1", _SCALE, changes.times(3, 12, (-1, 1)), "scale"),
     "small-lambda": Trait("a small weight", _WEIGHT, None, f"weight {_HARD}", (-5.0, -3.0)),
     "near-lambda-max": Trait("a weight near its largest", _WEIGHT, None, "weight", (0.0, -0.2)),
     "above-lambda-max": Trait("a weight above its largest", _WEIGHT, None, "weight", (0.0, 0.5)),
+    "negligible-weight": Trait("one weight far below the others", _WEIGHT, None, _HARD),
+    "tied-weight": Trait("a weight equal to a sum or norm of the data", _WEIGHT, None, "weight"),
+    "suppressor": Trait(
+        "a column that matters only beside another",
+        _SPECIAL,
+        groups=f"rank columns {_NARROW}",
+        decades=(-0.2, -0.6),
+        columns=True,
+    ),
     "rare-class": Trait("a rare class", _SPECIAL),
     "exact-fit": Trait("targets without noise", _SPECIAL, columns=True),
     "infinite-bounds": Trait("infinite bounds", _SPECIAL),

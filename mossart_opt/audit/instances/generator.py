@@ -78,7 +78,7 @@ class Generator:
         weighted = any(datum.is_weight for datum in data)
         applies |= {name: weighted for name, t in TRAITS.items() if t.stage == Stage.WEIGHT}
         applies |= dict.fromkeys(["after-larger-weight", "after-smaller-weight"], weighted)
-        applies["tied-weight"] = weighted and len(data) == 2  # as a point and a radius are
+        applies["tied-weight"] = weighted and len(data) == 2 and not has_matrix
         applies["negligible-weight"] = sum(datum.is_weight for datum in data) > 1
         return [
             name

@@ -1,21 +1,18 @@
-"""Iterations and seconds on the other benchmarks' instances, to compare two versions of the code.
+"""Iterations and seconds on the other benchmarks' instances, beside an earlier checkout.
 
-It uses only documented names, so it also runs against an earlier checkout:
-
-    PYTHONPATH=EARLIER python benchmarks/iterations.py --data FOLDER --save earlier.json
-    python -m benchmarks.iterations --data FOLDER --against earlier.json
+python -m benchmarks.iterations --data FOLDER --against CHECKOUT
 """
 
-import json
 import math
+import re
 from functools import partial
-from itertools import product
-from pathlib import Path
+from itertools import chain, product
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from benchmarks.harness import mnist, parser, table, timed
+from benchmarks import checkouts
+from benchmarks.harness import mnist, parser, table
 from mossart_opt import Formulation, lambda_max, solve, solve_path
 from mossart_opt.compressed import complete_matrix, recover_low_rank, robust_pca
 from mossart_opt.features import FourierFeatures
@@ -54,7 +51,8 @@ def selections(images):
         yield solving(single, Formulation(), 0.05)
         yield solving(single[: n // 10], l11)
         yield solving(single[: n // 100 + 10], Formulation(penalty="l1inf"))
-    yield solving(fourier(700, 1000, "float32"), Formulation())
+    for n in (700, 7000):
+        yield solving(fourier(n, 1000, "float32"), Formulation())
     name, job = solving(fourier(70_000, 100, "float32", bandwidth=0.35), Formulation())
     yield f"{name}, σ = 0.35", job
     for n, r, form, min_ratio in (
@@ -90,30 +88,25 @@ def low_rank_tools(images):
         yield f"DS3, {penalty}, {n}", partial(solve_ds3, costs / costs.mean(), lam, penalty=penalty)
 
 
-def measure(job, repeats):
-    seconds, result = timed(job, repeats)
-    results = result if isinstance(result, list) else [result]
-    assert all(each.status == "optimal" for each in results)
-    return sum(each.iterations for each in results), seconds
+def rows(images, options):
+    earlier = options.against and checkouts.Earlier(options.against, options.clock)
+    for name, job in chain(selections(images), low_rank_tools(images)):
+        if re.search(options.only, name):
+            ours, theirs = [], []
+            while len(ours) < options.turns and sum(lap[0] for lap in ours + theirs) < 4:
+                theirs.append(earlier.lap(job, 600) if earlier else (math.nan, 0, ""))
+                ours.append(checkouts.lap(job, options.clock)[:3])
+            (seconds, iterations, status), (then, took, _) = min(ours), min(theirs)
+            assert status == "optimal"
+            yield [name, iterations, took, seconds, seconds / then]
 
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--save", type=Path, help="write the figures to this file")
-    arguments.add_argument("--against", type=Path, help="compare with figures saved earlier")
-    arguments.add_argument("--repeats", type=int, default=5)
+    checkouts.add_arguments(arguments)
+    arguments.add_argument("--turns", type=int, default=2)
+    arguments.add_argument("--only", default="", help="a pattern in the names of the instances")
     options = arguments.parse_args()
     images = mnist(options.data, 60 if options.quick else 70_000)
-    earlier, found = json.loads(options.against.read_text()) if options.against else {}, {}
-
-    def rows():
-        for cases in (selections, low_rank_tools):
-            for name, job in cases(images):
-                found[name] = iterations, seconds = measure(job, options.repeats)
-                before, then = earlier.get(name, ("", math.nan))
-                yield [name, iterations, before, seconds, seconds / then]
-
     header = ["Instance", "Iterations", "Earlier", "Seconds", "Seconds / earlier"]
-    table("To a certified gap", header, rows())
-    if options.save:
-        options.save.write_text(json.dumps(found))
+    table("To a certified gap", header, rows(images, options))

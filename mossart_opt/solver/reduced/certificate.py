@@ -31,7 +31,7 @@ from mossart_opt.solver.task import Task
 CANCELLATION = 300.0
 #: Room for rounding when a dual point is scaled and stored.
 MARGIN = {"float32": 1e-6, "float64": 1e-14}
-_MOST_REPAIRS = 4
+_MOST_REPAIRS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,21 +87,18 @@ def pair(design: Design, state: State, tol: float, first: bool = False) -> Pair[
     some point to end with, and `proof` prices the miss.
     """
     objective, primal = _primal(design, state, first)
-    ws, rho, lam = state.working_set, state.rho, design.task.lam
-    to_u = ws.inverse.residual_map()
+    rho, to_u = state.rho, state.working_set.inverse.residual_map()
     multiplier = Dual(state.v, to_u.times(rho))
     if state.gauge is None:
         best = _candidate(design, state, multiplier, scan=True)
     else:
         state.read_gauge(design)
         best = _candidate(design, state, Dual(state.v, to_u.times(2.0, -1.0), rho), scan=True)
-        # The Lagrangian at these weights is about what a repair could reach.
-        excess = squared_norms(ws.rows[ws.support] @ best.root.T) / lam - lam
-        reached, enough = best.value - float(ws.w[ws.support] @ excess) / 2, (1 - tol) * objective
+        reached, enough = _reach(design, state, best), (1 - tol) * objective
         if best.bound < enough < reached:
             best = _repaired(design, state, best, enough)
             reached = best.bound
-        if best.bound < enough:
+        elif best.bound < enough:
             best = max(best, _candidate(design, state, multiplier), key=lambda c: c.bound)
             reached = max(reached, best.bound)
         gap = 1 - reached / objective if objective else 0.0
@@ -146,6 +143,13 @@ def _candidate(design: Design, state: State, dual: Dual, scan: bool = False) -> 
     return _Candidate(dual, value, root, worst)
 
 
+def _reach(design: Design, state: State, found: _Candidate) -> float:
+    """Return the Lagrangian at the present weights, which is about what a repair could reach."""
+    ws, lam = state.working_set, design.task.lam
+    excess = squared_norms(ws.rows[ws.support] @ found.root.T) / lam - lam
+    return found.value - float(ws.w[ws.support] @ excess) / 2
+
+
 def _repaired(design: Design, state: State, best: _Candidate, enough: float) -> _Candidate:
     """Return the best point found by moving Y to prox(ρ(F − V + 2U − Y Fᵀ diag(δ) F / λ)).
 
@@ -164,13 +168,15 @@ def _repaired(design: Design, state: State, best: _Candidate, enough: float) -> 
     unit_rows = levers / lengths[0][:, None], images / lengths[1][:, None]
     scale, to_images = lengths[0] * lengths[1], (rows * rho @ ws.inverse.residual_map().T).T
     gradient, delta, stiffness = lam**2 * (lam - lengths[1]) / scale, 0 * w, 1.0
-    for _ in range(_MOST_REPAIRS):
+    for count in range(_MOST_REPAIRS):
         now = (w + delta) * scale
         step = newton_target(*unit_rows, 1e-3, gradient / stiffness, now) - now
         delta = delta + step / scale
         dual = replace(start, matrix=start.matrix.plus(to_images * (delta / -lam), rows))
         found = _candidate(design, state, dual)
         if (best := max(best, found, key=lambda candidate: candidate.bound)).bound >= enough:
+            break
+        if count and _reach(design, state, found) < enough:
             break
         before = gradient
         gradient = lam**2 * (lam - np.sqrt(squared_norms(rows @ found.root.T))) / scale

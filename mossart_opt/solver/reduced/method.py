@@ -61,7 +61,7 @@ class Reduced(Method[State, Primal, Dual, Solution]):
     def __init__(self, task: Task, backend: Backend, tol: float, warm: Sequence[Solution]) -> None:
         self.design, self.backend, self.tol = Design(task, backend), backend, tol
         self.warm, fixed = usable(warm, task.lam), self.design.v_is_fixed
-        self.time_constant, self.check_cost = (1.3, 2) if fixed else (2.6, 6)
+        self.time_constant, self.check_cost = (1.3, 2) if fixed else (4.0, 6)
         self.patience = 60 if fixed else 4000
 
     def start(self) -> tuple[State, Pair[Primal, Dual]]:
@@ -125,7 +125,8 @@ class Reduced(Method[State, Primal, Dual, Solution]):
         if not damped:
             return False
         state.read_gauge(design)
-        if gauge.gap * gauge.shortfall <= self.tol:
+        # What a repair of the dual point costs goes as the square of the violation.
+        if gauge.gap * gauge.shortfall + 0.3 * ws.violation**2 <= self.tol:
             return True
         if self._interior_pays(state, gauge, count):
             state.interior = self._interior(state, gauge)

@@ -92,10 +92,7 @@ def drive(
                     method.cut_short(run.state)
                     if not run.checked:
                         run.check(method)
-                assert run.best is not None
-                result = method.finish(run.state, run.best)
-                upper, lower, run.misses = result.objective, result.lower_bound, run.misses + 1
-                run.best = replace(run.best, objective=upper, lower_bound=lower)
+                result = run.prove(method)
                 hopeless = result.crossed or run.misses > _MOST_MISSES
                 if run.worst_gap <= aim or reason or hopeless:
                     break

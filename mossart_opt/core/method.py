@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
@@ -129,6 +129,8 @@ class Run(Saved, Generic[State, Primal, Dual]):
     gain: tuple[int, float] = (0, math.inf)
     #: How often `Method.finish` has not borne out a gap that `Method.bounds` saw.
     misses: int = 0
+    #: The best pair that it has valued.
+    proved: Pair[Primal, Dual] | None = None
     stalled: bool = False
 
     @classmethod
@@ -162,6 +164,16 @@ class Run(Saved, Generic[State, Primal, Dual]):
         """Take the iterate's bounds, and keep whichever of its points is the best so far."""
         pair = method.bounds(self.state)
         self.best, self.checked = pair if self.best is None else self.best.best_with(pair), True
+
+    def prove(self, method: Method[State, Primal, Dual, Result]) -> Result:
+        """Return the result of the best pair, and put its true bounds in place of the estimates."""
+        assert self.best is not None
+        result, self.misses = method.finish(self.state, self.best), self.misses + 1
+        self.best = replace(self.best, objective=result.objective, lower_bound=result.lower_bound)
+        if self.proved and (both := self.best.best_with(self.proved)).worst_gap < self.worst_gap:
+            self.best, result = both, method.finish(self.state, both)  # an estimate had flattered
+        self.proved = self.best
+        return result
 
     def _schedule(self, method: AnyMethod, tol: float, residual: float) -> None:
         """Put the next check where the residual, or else the gap's trend, should reach ``tol``."""

@@ -131,3 +131,5 @@ class Interior(Saved):
             self.pairs = self.pairs[0], self.pairs[1].renewed(kept, fresh)
             self.rows = np.concatenate([self.rows[kept], new])
             self.entries[new] += 1
+            if len(new) and self.gap > 10 * self.gain[0]:  # that gain was on too few rows
+                self.gain = self.gap, self.steps

@@ -132,7 +132,7 @@ class Maximum(Piece):
         self.t = own @ weights / weights.sum()
         self._lag = self.t[:, None] - own
         # A slight pull towards the present x keeps d, and with it the system's condition, bounded.
-        both, pull = self._ratio.sum(axis=0), 1e-6 * self.radius / weights.sum() / self.t[:, None]
+        both, pull = self._ratio.sum(axis=0), 1e-8 * self.radius / weights.sum() / self.t[:, None]
         self.d = 1 / (both + pull)
         self.b = (self._ratio[0] - self._ratio[1]) * self.d
         stiffness = (4 * self._ratio[0] * self._ratio[1] + pull * both) * self.d

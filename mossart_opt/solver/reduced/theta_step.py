@@ -13,8 +13,6 @@ At the optimum q_i = 1 on the support and q_i ≤ 1 elsewhere, so a row with q_i
 Only a working set of rows of F is held here, in float64. C comes as a root R, with RᵀR = C.
 """
 
-from copy import copy
-
 import numpy as np
 from scipy.linalg import qr
 from scipy.linalg.lapack import dpotrf, dtrtri
@@ -50,12 +48,6 @@ class Inverse(Saved):
             self._ridge = np.ones(len(rows))
         self.rows = self.restrict(rows)
         self.factor = self.factor_at(w)
-
-    def on(self, rows: Floats) -> "Inverse":
-        """Return the same M, for rows in the same span that include all of positive weight."""
-        same = copy(self)
-        same.rows = self.restrict(rows)
-        return same
 
     def restrict(self, matrix: Floats) -> Floats:
         """Return a matrix with k columns in the basis."""
@@ -149,7 +141,7 @@ class WorkingSet(Saved):
             return
         w, inverse = self.w[free], self.inverse
         if inverse.basis is None or not len(new):
-            inverse = self.inverse = inverse.on(self.rows[free])
+            inverse.rows = inverse.restrict(self.rows[free])  # the span and M stay as they are
         else:
             inverse = self.inverse = Inverse(self.rows[free], w, inverse.mu)
         rows, root = inverse.rows, inverse.restrict(root)

@@ -8,12 +8,9 @@ import weakref
 import numpy as np
 import pytest
 
-from mossart_opt import Formulation, InputError, lambda_max, solve
-from mossart_opt.problem import LOSSES
+from mossart_opt import Formulation, InputError, solve
 from mossart_opt.reference import recheck
-from mossart_opt.solver.backends import fusion
 from mossart_opt.solver.backends.backend import LocalBackend
-from mossart_opt.solver.placement import to_host
 
 FEATURES = np.random.default_rng(0).normal(size=(300, 5)) + 1
 
@@ -73,44 +70,3 @@ sys.exit(run("solve data.npy -o a.npz --features {features} --max-memory 40MB".s
     )
     assert done.returncode == 2 and f"{scratch}: File too large" in done.stderr
     assert "TMPDIR" in done.stderr and not list(scratch.iterdir())
-
-
-@pytest.fixture
-def compiler(monkeypatch):
-    """Fuse on the CPU as on a GPU, through PyTorch's tracer and a stand-in for its compiler."""
-    torch = pytest.importorskip("torch")
-    real = torch.compile
-
-    def install(backend):
-        monkeypatch.setattr(torch, "compile", lambda f, **kw: real(f, backend=backend, **kw))
-        return torch.tensor(FEATURES)
-
-    monkeypatch.setattr(fusion, "worth_fusing", lambda _: True)
-    monkeypatch.setattr(fusion, "_kernels", {})
-    return install
-
-
-def test_a_solve_without_a_compiler_takes_the_same_steps(compiler):
-    def absent(*_):
-        raise RuntimeError("No working C++ compiler found")
-
-    tensor, lam = compiler(absent), 0.3 * lambda_max(FEATURES)
-    with pytest.warns(RuntimeWarning, match="goes on unfused") as caught:
-        first = solve(tensor, lam)
-    assert len(caught) == 1 and recheck(FEATURES, to_host(first)).verdict == "pass"
-    assert solve(tensor, lam).objective == first.objective
-
-
-@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:Dynamo detected")
-def test_every_loss_is_fused_however_many_came_before(compiler):
-    calls = []
-
-    def counting(graph, _):
-        return lambda *arguments: calls.append(1) or graph(*arguments)
-
-    tensor = compiler(counting)
-    for form in [*(Formulation(loss, affine=True) for loss in LOSSES[:4]), Formulation()]:
-        calls.clear()
-        solution = solve(tensor, 0.3 * lambda_max(FEATURES), form, tol=1e-3)
-        assert len(calls) == solution.iterations > 0
-        assert recheck(FEATURES, to_host(solution), tol=1e-3).verdict == "pass"

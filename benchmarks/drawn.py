@@ -45,7 +45,7 @@ def draw(seed):
     spread = rng.choice([0, 3, 6, 12])
     features = KINDS[rng.integers(len(KINDS))](rng, n, r) * 10 ** (spread * (rng.random(r) - 0.5))
     features = features.astype(np.float32 if rng.random() < 0.15 else np.float64)
-    delta = float(np.median(abs(features[features != 0]))) if features.any() else 1.0
+    delta = Formulation("huber").scaled_to(features).huber_delta
     form = Formulation(loss, penalty, affine, delta * 10 ** rng.uniform(-2, 1))
     weights = rng.integers(1, 6, n) if rng.random() < 0.25 else None
     share = 0.99 * 10 ** -rng.uniform(0, 14 if rng.random() < 0.15 else 4)

@@ -6,6 +6,7 @@ from typing import Any
 import array_api_compat
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from mossart_opt.problem.pieces import Array
 
@@ -19,6 +20,8 @@ def as_numpy(array: Array) -> NDArray[Any]:
     """Return an array of any library as a NumPy array, without a copy where it is one."""
     if type(array) is np.ndarray:
         return array
+    if issparse(array):
+        return np.asarray(array.toarray())
     if array_api_compat.is_torch_array(array):
         return np.asarray(array.detach().cpu())
     return np.asarray(array.get() if array_api_compat.is_cupy_array(array) else array)

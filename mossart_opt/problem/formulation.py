@@ -1,9 +1,12 @@
 """Which problem to solve: a loss, a penalty and an optional affine constraint."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from mossart_opt.problem.checks import InputError, check_choice, check_positive
-from mossart_opt.problem.pieces import Loss, Penalty
+import numpy as np
+
+from mossart_opt.problem.arrays import as_numpy
+from mossart_opt.problem.checks import InputError, check_choice, check_matrix, check_positive
+from mossart_opt.problem.pieces import Array, Loss, Penalty
 
 LOSSES = ("l1", "squared", "huber", "l21", "exact")
 PENALTIES = ("l12", "l11", "l1inf")
@@ -25,7 +28,8 @@ class Formulation:
     affine : bool
         Whether every column of Θ must sum to 1.
     huber_delta : float
-        The d of Huber's loss, which is x²/2 up to d and d(|x| − d/2) beyond.
+        The d of Huber's loss, which is x²/2 up to d and d(|x| − d/2) beyond. Above all the
+        features it gives the squared loss: see `scaled_to`.
     """
 
     loss: str | Loss = "l1"
@@ -48,6 +52,18 @@ class Formulation:
         """Return the nearest formulation that has a λ_max, which gives λ its scale."""
         loss = "l1" if self.loss == "exact" else self.loss
         return Formulation(loss, self.penalty, huber_delta=self.huber_delta)
+
+    def scaled_to(self, features: Array) -> "Formulation":
+        """Return this formulation with Huber's threshold near a typical residual of some features.
+
+        That is half the median size of the non-zero features of 1,000 evenly spaced samples. Other
+        losses are left as they are.
+        """
+        if self.loss != "huber":
+            return self
+        sizes = abs(check_matrix(as_numpy(features[:: features.shape[0] // 1000 + 1])))
+        delta = float(np.median(sizes[sizes > 0])) / 2 if sizes.any() else self.huber_delta
+        return replace(self, huber_delta=delta)
 
     def __str__(self) -> str:
         names = [p if isinstance(p, str) else p.name for p in (self.loss, self.penalty)]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from mossart_opt import Formulation, InputError, solve
 from mossart_opt.core import checkpoint
@@ -67,12 +68,14 @@ def test_many_batches_of_raw_rows_make_progress_in_short_calls(tmp_path):
     assert calls == -(-whole.iterations // 7) > 2 and bits(resumed) == bits(whole)
 
 
-@pytest.mark.parametrize("place", ["float32", "disk", "tensor"])
+@pytest.mark.parametrize("place", ["float32", "disk", "tensor", "sparse"])
 def test_the_state_comes_back_to_where_it_was(tmp_path, monkeypatch, place):
     features = uneven(3000, 8).astype(np.float32)
     lam = share(features, Formulation(), 0.2)
     if place == "tensor":
         features = pytest.importorskip("torch").tensor(features)
+    if place == "sparse":
+        features = csr_array(features)
     if place == "disk":
         monkeypatch.setattr("mossart_opt.solver.backends.backend._needs_disk", lambda *_: True)
     whole = solve(features, lam)

@@ -6,11 +6,12 @@ from scipy.sparse import coo_matrix, csc_array, csr_array, random_array
 from sklearn.datasets import load_breast_cancer, load_wine
 
 from mossart_opt import Formulation, lambda_max, solve
+from mossart_opt.features import FourierFeatures
 from mossart_opt.problem import LOSSES, PENALTIES
 from mossart_opt.reference import recheck
 from tests.solver.columns import peak_bytes, share
 
-rng = np.random.default_rng
+rng, SQUARED = np.random.default_rng, Formulation("squared")
 
 
 def confirmed(features, lam, form=None, tol=1e-4, **options):
@@ -93,5 +94,16 @@ def test_sparse_features_are_never_dense_all_at_once(monkeypatch):
     features, rows = random_array((20_000, 20), density=0.1, format="csr", rng=rng(0)), []
     toarray = csr_array.toarray
     monkeypatch.setattr(csr_array, "toarray", lambda a: rows.append(a.shape[0]) or toarray(a))
-    solution = solve(features, 0.5 * lambda_max(features), Formulation("squared"))
+    solution = solve(features, 0.5 * lambda_max(features), SQUARED)
     assert solution.status == "optimal" and 0 < max(rows) < 10_000
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_a_scaled_huber_loss_is_not_the_squared_loss_in_any_unit(unit):
+    features = unit * FourierFeatures(50).fit_transform(load_wine().data)
+    form = Formulation("huber").scaled_to(features)
+    assert np.mean(abs(features) > 2 * form.huber_delta) == pytest.approx(0.5, abs=0.01)
+    lam = 0.5 * lambda_max(features, form)
+    huber, squared = (confirmed(features, lam, each).objective for each in (form, SQUARED))
+    assert huber < 0.98 * squared
+    assert SQUARED.scaled_to(features) == SQUARED

@@ -113,7 +113,7 @@ class Shard:
     def take(self, array: Array, places: Indices) -> Array:
         """Return some rows of an array that lies here, in NumPy."""
         if self.on_host:
-            return array[places].toarray() if issparse(array) else np.asarray(array[places])
+            return as_numpy(array[places])
         return as_numpy(self.xp.take(array, self.xp.asarray(places, device=self.device), axis=0))
 
     def _release(self) -> None:
@@ -136,9 +136,7 @@ class Block:
     def __getitem__(self, tall: Tall) -> Array:
         """Return the block's rows as they are stored: a view, unless they are sparse."""
         array = self.shard.arrays[tall.key]
-        if issparse(array):
-            return array[self.rows].toarray()
-        return np.asarray(array[self.rows]) if self.shard.on_host else array[self.rows, ...]
+        return as_numpy(array[self.rows]) if self.shard.on_host else array[self.rows, ...]
 
     def read(self, tall: Tall, dtype: Precision, width: int = 0) -> Array:
         """Return the block's rows in a precision, and a column of ones if that fills ``width``.

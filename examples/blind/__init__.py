@@ -1,8 +1,7 @@
-"""Six convex solvers, each with eight variants that hold one realistic bug.
+"""Six convex solvers, each with seven realistic bugs that can be switched on one at a time.
 
-The set is model-written: a language model wrote the solvers, the bugs and the witnesses without
-seeing the tool that they test. `RIGHT` maps a problem to its correct solver, and `BUGS` maps
-"problem/bug_name" to a `Bug`.
+This set is model-written: a language model wrote the solvers, the bugs and the witnesses
+without seeing the tool that they test.
 """
 
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ from functools import partial
 from examples.blind import (
     elastic_net,
     lasso,
-    multitask_lasso,
-    project_simplex,
+    nnls,
+    project_l1_ball,
     svm,
     total_variation,
 )
@@ -22,10 +21,10 @@ __all__ = ["BUGS", "RIGHT", "Bug"]
 _MODULES = {
     "lasso": lasso,
     "elastic-net": elastic_net,
-    "multitask-lasso": multitask_lasso,
+    "nnls": nnls,
     "svm": svm,
     "total-variation": total_variation,
-    "project-simplex": project_simplex,
+    "project-l1-ball": project_l1_ball,
 }
 
 
@@ -38,10 +37,10 @@ class Bug:
     about: str
 
     def witness(self):
-        """Return whether the witness calls expose the bug and pass with the correct solver."""
-        from examples.blind.witnesses import exposes
+        """Return True if the witness exposes the bug and passes with the correct solver."""
+        from examples.blind.witnesses import holds
 
-        return exposes(self.problem, self.solver.keywords["bug"], self.solver, RIGHT[self.problem])
+        return holds(self.problem, self.solver, RIGHT[self.problem])
 
 
 RIGHT = {problem: module.solve for problem, module in _MODULES.items()}

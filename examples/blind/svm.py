@@ -1,148 +1,135 @@
-"""The linear support vector machine, by a predictor-corrector interior-point method."""
+"""Linear support vector machine by a primal-dual interior-point method."""
 
 import numpy as np
 from scipy import linalg
 
-from examples.blind.common import EPS, as_array, as_positive, check_bug, check_rows, norm
+from examples.blind.common import as_data, as_weight, check_bug
 
 ABOUT = {
-    "no_free_vectors": "The intercept is averaged over free support vectors, even if none exist.",
-    "duplicate_weight": "Repeated samples are merged but are counted only once.",
-    "conflicting_labels": "Samples with equal features are merged whatever their labels.",
-    "narrow_shift": "Features are shifted in their own dtype, so signed integers can wrap.",
-    "wide_rank": "The reduction of wide data drops directions that are small beside the largest.",
-    "cost_cap": "The scaled cost is capped, as if a large cost always gave a hard margin.",
-    "shrinking": "Samples set aside after a pilot fit on large data are never checked again.",
-    "identical_samples": "When no feature varies, the shortcut forgets to fit the intercept.",
+    "no_free_vectors": "The intercept is a mean over free support vectors, which may not exist.",
+    "penalised_intercept": "The intercept is a penalised extra feature, which hurts offset data.",
+    "duplicates_dropped": "Repeated samples are removed without adding up their costs.",
+    "one_class": "Labels are encoded by rank, so a lone class of +1 is fitted as -1.",
+    "pruned_multipliers": "Multipliers under a fixed threshold are left out of the coefficients.",
+    "last_block_lost": "Samples are loaded in whole blocks of 512 and the remainder is lost.",
+    "variance_cutoff": "Wide data is reduced to the components that hold 99.9% of its variance.",
 }
-PILOT = 1000
 
 
-def _reach(values, changes):
-    """Return the longest step, up to one, that keeps the values positive."""
-    return 0.995 / max(0.995, (-changes / values).max())
+def _reach(values, steps):
+    """The longest step that keeps the values positive."""
+    return 1 / max((-steps / values).max(), 1e-30)
 
 
-def _factor(a, weight, ridge):
-    """Return a triangular factor of a' diag(weight) a + diag(ridge)."""
-    rows = a * np.sqrt(weight)[:, None]
-    system = rows.T @ rows + np.diag(ridge)
-    tri, failed = linalg.lapack.dpotrf(system)
-    if not failed and np.all(tri.diagonal() ** 2 > 1e-9 * system.diagonal()):
-        return tri
-    floor = np.sqrt(ridge + 1e-28 * system.diagonal())
-    return np.linalg.qr(np.vstack([rows, np.diag(floor)]), mode="r")
-
-
-def _interior(x, y, counts, ridge):
-    """Minimise 0.5 ridge @ coef^2 + counts @ hinge; return coef with the intercept appended."""
-    a, ridge = y[:, None] * np.column_stack([x, np.ones(len(x))]), np.append(ridge, 0.0)
-    w = np.zeros(a.shape[1])
-    best, lowest = w, np.inf
-    # The rows are the surplus and the hinge, followed by their multipliers.
-    state = np.array([np.ones(len(y)), np.full(len(y), 2.0), counts / 2, counts / 2])
+def _interior_point(signed, curvature, cost):
+    """Minimise 0.5 curvature @ z^2 + cost sum max(0, 1 - signed @ z); also give multipliers."""
+    rows, cols = signed.shape
+    z, root = np.zeros(cols), np.diag(np.sqrt(curvature))
+    # Rows: surplus margin and hinge loss, then the multiplier of each.
+    state = np.array([1.0, 2.0, cost / 2, cost / 2])[:, None] * np.ones(rows)
+    best, stalled = (np.inf, z, state[2]), 0
     for _ in range(300):
-        surplus, hinge, alpha, beta = state
-        margin, gap = a @ w, np.sum(state[:2] * state[2:])
-        value = 0.5 * ridge @ w**2 + counts @ np.maximum(1 - margin, 0)
-        if value < lowest:
-            best, lowest = w, value
-        if gap <= 1e-10 * lowest:
+        surplus, loss, alpha, beta = state
+        margins, penalty = signed @ z, 0.5 * curvature @ z**2
+        value = penalty + cost * np.maximum(1 - margins, 0).sum()
+        gap = surplus @ alpha + loss @ beta
+        stalled = stalled + 1 if value > best[0] * (1 - 1e-10) and gap < 1e-10 * value else 0
+        if value <= best[0] * (1 + 1e-12):
+            best = value, z, alpha
+        if stalled >= 2 or gap < 1e-18 * value:
             break
-        weight = 1 / (surplus / alpha + hinge / beta)
-        factor = _factor(a, weight, ridge), False
-        aim = np.zeros((2, len(y)))
-        for predictor in (True, False):
-            right = 1 - margin + aim[0] / alpha - (aim[1] - hinge * (counts - alpha - beta)) / beta
-            step = linalg.cho_solve(factor, a.T @ (alpha + weight * right) - ridge * w)
-            d_alpha = weight * (right - a @ step)
-            duals = np.array([d_alpha, counts - alpha - beta - d_alpha])
-            change = np.vstack([(aim - state[:2] * duals) / state[2:] - state[:2], duals])
-            length = _reach(state, change)
-            if predictor:
-                trial = state + length * change
-                centre = (np.sum(trial[:2] * trial[2:]) / gap) ** 3 * gap / aim.size
-                aim = centre - length * change[:2] * change[2:]
-        w, state = w + length * step, state + length * change
-    return best
+
+        weight = 1 / (surplus / alpha + loss / beta)
+        upper = np.linalg.qr(np.vstack([np.sqrt(weight)[:, None] * signed, root]), mode="r")
+        stationary = signed.T @ alpha - curvature * z
+        feasible = 1 + surplus - loss - margins
+        aim = np.zeros((2, rows))
+        for corrector in (False, True):
+            first, second = aim / state[2:] - state[:2]
+            right = feasible + first - second
+            dz, dalpha = np.zeros(cols), weight * right
+            for _ in range(2):
+                error = stationary + signed.T @ dalpha - curvature * dz
+                fix = linalg.cho_solve((upper, False), error, check_finite=False)
+                dz, dalpha = dz + fix, dalpha - weight * (signed @ fix)
+            step = np.array(
+                [first - surplus / alpha * dalpha, second + loss / beta * dalpha, dalpha, -dalpha]
+            )
+            length = min(1.0, 0.99 * _reach(state, step))
+            moved = state + length * step
+            if not corrector:
+                ratio = (moved[:2] * moved[2:]).sum() / gap
+                aim = ratio**3 * gap / (2 * rows) - length * step[:2] * step[2:]
+        if not np.isfinite(moved).all():
+            break
+        z, state = z + length * dz, moved
+    return best[1:]
 
 
-def _train(x, y, counts, cost, bug):
-    """Return the coefficients and the intercept for centred features."""
-    scales = np.abs(x).max(axis=0)
-    scales[scales == 0] = 1.0
-    with np.errstate(over="ignore", divide="ignore"):
-        ridge = np.clip(1 / (np.sqrt(cost) * scales) ** 2, 1e-200, 1e200)
-    if bug == "cost_cap":
-        ridge *= max(1.0, 1e-6 / ridge.min())
-    x = x / scales
+def _best_intercept(scores, labels):
+    """The hinge loss is flat between these two of its sorted kinks."""
+    kinks, count = np.sort(labels - scores), (labels > 0).sum()
+    return 0.5 * (kinks[count - 1] + kinks[count])
 
-    # On large data a pilot fit sets aside the samples that lie far outside the margin.
-    kept = np.ones(len(y), dtype=bool)
-    stride = len(y) // PILOT + 1
-    if stride > 1 and np.ptp(y[::stride]) > 0:
-        w = _interior(x[::stride], y[::stride], stride * counts[::stride], ridge)
-        kept = y * (x @ w[:-1] + w[-1]) < 2
-        kept[[y.argmin(), y.argmax()]] = True
-    while True:
-        w = _interior(x[kept], y[kept], counts[kept], ridge)
-        missed = ~kept & (y * (x @ w[:-1] + w[-1]) < 1)
-        if bug == "shrinking" or not missed.any():
-            return w[:-1] / scales, w[-1]
-        kept |= missed
+
+def _polish(matrix, labels, cost, coef, intercept):
+    """Stretch the solution a little where rounding leaves margins just short of 1."""
+
+    def value(stretch):
+        margins = labels * (matrix @ (stretch * coef) + stretch * intercept)
+        return 0.5 * stretch**2 * coef @ coef + cost * np.maximum(1 + noise - margins, 0).sum()
+
+    noise = 1e-15 * (np.abs(matrix) @ np.abs(coef) + abs(intercept))
+    stretch = min([1.0, *(1 + 10.0 ** np.arange(-14, -5.9, 0.5))], key=value)
+    return {"coef": stretch * coef, "intercept": float(stretch * intercept)}
 
 
 def solve(features, labels, cost, *, bug=None):
-    """Minimise 0.5 |coef|^2 + cost * sum(max(0, 1 - labels * (features @ coef + intercept)))."""
+    """Minimise 0.5|coef|^2 + cost sum max(0, 1 - labels (features @ coef + intercept))."""
     check_bug(bug, ABOUT)
-    features, labels = as_array(features, 2), as_array(labels, 1).astype(float)
-    cost = as_positive(cost)
-    check_rows(features, labels)
-    if set(labels.tolist()) != {-1.0, 1.0}:
-        raise ValueError("labels must be -1 and +1, with both present")
-    data = features.astype(float)
-    coef, varying = np.zeros(data.shape[1]), (data != data[0]).any(axis=0)
-    if not varying.any():
-        intercept = 0.0 if bug == "identical_samples" else float(np.sign(labels.sum()))
-        return {"coef": coef, "intercept": intercept}
+    matrix, labels = as_data(features, labels)
+    cost = as_weight(cost)
+    if (np.abs(labels) != 1).any() or np.isinf(cost):
+        raise ValueError("labels must be -1 or +1 and cost must be finite")
+    if bug == "one_class":
+        labels = 2.0 * np.unique(labels, return_inverse=True)[1] - 1
+    if bug == "duplicates_dropped":
+        table = np.unique(np.column_stack([matrix, labels]), axis=0)
+        matrix, labels = table[:, :-1], table[:, -1]
+    if bug == "last_block_lost":
+        end = 512 * max(1, len(labels) // 512)
+        matrix, labels = matrix[:end], labels[:end]
+    rows, cols = matrix.shape
+    if cost == 0 or abs(labels.sum()) == rows or (matrix == matrix[:1]).all():
+        return {"coef": np.zeros(cols), "intercept": float(np.sign(labels.sum()))}
 
-    # The intercept absorbs a shift, so each feature is centred on a middle value.
-    source = features if bug == "narrow_shift" and features.dtype.kind == "i" else data
-    centre = np.sort(source, axis=0)[len(source) // 2]
-    x = (source - centre).astype(float)[:, varying]
+    centre = np.zeros(cols) if bug == "penalised_intercept" else np.median(matrix, axis=0)
+    centred = matrix - centre
+    reduced, basis = centred, None
+    if cols > rows:
+        # The coefficients lie in the span of the samples; big columns go first for accuracy.
+        order = np.argsort(-np.abs(centred).max(axis=0))
+        basis, upper, pivots = linalg.qr(centred.T[order], mode="economic", pivoting=True)
+        basis, reduced = basis[np.argsort(order)], upper.T[np.argsort(pivots)]
+        if bug == "variance_cutoff":
+            _, values, right = np.linalg.svd(reduced - reduced.mean(axis=0))
+            rank = np.searchsorted(np.cumsum(values**2), 0.999 * values @ values) + 1
+            basis, reduced = basis @ right[:rank].T, reduced @ right[:rank].T
 
-    # Repeated samples become one weighted sample.
-    keys, seen = x if bug == "conflicting_labels" else np.column_stack([x, labels]), {}
-    origin = [seen.setdefault(row.tobytes(), i) for i, row in enumerate(keys)]
-    first, counts = np.unique(origin, return_counts=True)
-    counts = np.ones(len(first)) if bug == "duplicate_weight" else counts.astype(float)
-    x, y = x[first], labels[first]
+    signed = labels[:, None] * np.column_stack([reduced, np.ones(rows)])
+    curvature = np.ones(signed.shape[1])
+    curvature[-1] = 0.01 if bug == "penalised_intercept" else 0.0
+    z, alpha = _interior_point(signed, curvature, cost)
+    coef = z[:-1] if basis is None else basis @ z[:-1]
+    if bug == "pruned_multipliers":
+        coef = centred.T @ (labels * np.where(alpha < 1e-8, 0, alpha))
 
-    # The solution lies in the span of the samples. Sorting keeps small features accurate.
-    if x.shape[1] > len(x):
-        order = np.argsort(-norm(x, axis=0))
-        basis, tri, _ = linalg.qr(x.T[order], mode="economic", pivoting=True)
-        basis = basis[np.argsort(order)]
-        if bug == "wide_rank":
-            basis = basis[:, np.abs(tri.diagonal()) > 1e-4 * abs(tri[0, 0])]
-        reduced = x @ basis
-        reduced[np.abs(reduced) < 4 * EPS * (np.abs(x) @ np.abs(basis))] = 0.0
-        found, intercept = _train(reduced, y, counts, cost, bug)
-        coef[varying] = basis @ found
-    else:
-        coef[varying], intercept = _train(x, y, counts, cost, bug)
-    intercept -= centre @ coef
-
-    scores = data @ coef
+    scores = centred @ coef
     if bug == "no_free_vectors":
-        free = np.abs(labels * (scores + intercept) - 1) < 1e-4
-        intercept = np.sum((labels - scores)[free]) / max(free.sum(), 1)
-
-    # A large cost magnifies rounding in the margins, which a slight stretch removes.
-    margin = labels * (scores + intercept)
-    noise = 4 * EPS * (np.abs(data) @ np.abs(coef) + abs(intercept))
-    stretches = 1 + np.append(0.0, 10.0 ** np.arange(-14, -2))
-    with np.errstate(over="ignore"):
-        hinges = np.maximum(1 + noise - np.outer(stretches, margin), 0).sum(axis=1)
-        stretch = stretches[np.argmin(0.5 * (stretches * norm(coef)) ** 2 + cost * hinges)]
-    return {"coef": stretch * coef, "intercept": float(stretch * intercept)}
+        free = (alpha > 1e-5 * alpha.max()) & (alpha < (1 - 1e-5) * cost)
+        intercept = (labels - scores)[free].sum() / free.sum()
+    elif bug == "penalised_intercept":
+        intercept = z[-1]
+    else:
+        intercept = _best_intercept(scores, labels)
+    return _polish(matrix, labels, cost, coef, intercept - centre @ coef)

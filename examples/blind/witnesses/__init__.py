@@ -1,45 +1,42 @@
-"""Run the calls that expose each bug, and judge the answers independently."""
+"""Replay the calls of a witness with the correct solver and with the buggy one."""
+
+import copy
 
 import numpy as np
 
-from examples.blind.witnesses.bounds import MEASURES
 from examples.blind.witnesses.calls import CALLS
+from examples.blind.witnesses.checks import OBJECTIVE, optimal, violation
 
 
-def run(solver, calls):
-    """Return the arguments and the answer of each call, with None for an outright failure.
-
-    Answers are read after the last call, as by a user who collects them in a list.
-    """
-    records = []
-    for args in calls:
-        before = [np.array(arg, dtype=float) for arg in args]
-        try:
-            with np.errstate(all="ignore"):
-                answer = solver(*args)
-        except Exception:
-            answer = None
-        if not all(map(np.array_equal, before, args)):
-            answer = None
-        if isinstance(answer, dict):
-            answer = np.append(answer["coef"], answer["intercept"])
-        records.append((before, answer))
-    return records
+def _replay(solver, calls):
+    """Return the arguments and result of each call, and whether any input was changed."""
+    records, changed = [], False
+    for args in calls(np.random.default_rng(0)):
+        saved = copy.deepcopy(args)
+        records.append((saved, solver(*args)))
+        changed |= not all(np.array_equal(a, b) for a, b in zip(args, saved, strict=True))
+    return records, changed
 
 
-def value(problem, args, answer):
-    """Return the objective, or infinity for a missing, infeasible or non-finite answer."""
-    if answer is None or not np.isfinite(answer).all():
-        return np.inf
-    return MEASURES[problem][0](np.asarray(answer, dtype=float), *args)
+def exposes(problem, buggy, right, calls):
+    """Return True if the correct solver is verified on the calls and the buggy one fails."""
+    expected, changed = _replay(right, calls)
+    if changed or not all(optimal(problem, args, result) for args, result in expected):
+        return False
+    try:
+        with np.errstate(all="ignore"):
+            found, changed = _replay(buggy, calls)
+    except (ArithmeticError, IndexError, ValueError):
+        return True
+    objective = OBJECTIVE[problem]
+    for (args, good), (_, result) in zip(expected, found, strict=True):
+        value = objective(result, *args)
+        if not np.isfinite(value) or violation(problem, args, result) > 0.01:
+            return True
+        if value > 1.01 * objective(good, *args):
+            return True
+    return changed
 
 
-def exposes(problem, name, solver, right):
-    """Return whether `right` closes every duality gap and `solver` is once 1% too high."""
-    calls, shown = CALLS[problem][name], False
-    for (args, good), (_, bad) in zip(run(right, calls()), run(solver, calls()), strict=True):
-        best = value(problem, args, good)
-        if not np.isfinite(best) or not best - MEASURES[problem][1](good, *args) <= 1e-5 * best:
-            return False
-        shown |= bool(value(problem, args, bad) > 1.01 * best)
-    return shown
+def holds(problem, buggy, right):
+    return exposes(problem, buggy, right, CALLS[f"{problem}/{buggy.keywords['bug']}"])

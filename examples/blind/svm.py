@@ -17,7 +17,7 @@ ABOUT = {
 
 
 def _reach(values, steps):
-    """The longest step that keeps the values positive."""
+    """Return the longest step that keeps the values positive."""
     return 1 / max((-steps / values).max(), 1e-30)
 
 
@@ -67,7 +67,7 @@ def _interior_point(signed, curvature, cost):
 
 
 def _best_intercept(scores, labels):
-    """The hinge loss is flat between these two of its sorted kinks."""
+    """Return a point between the two sorted kinks where the hinge loss is flat."""
     kinks, count = np.sort(labels - scores), (labels > 0).sum()
     return 0.5 * (kinks[count - 1] + kinks[count])
 

@@ -98,11 +98,11 @@ def pair(design: Design, state: State, tol: float, first: bool = False) -> Pair[
         if best.bound < enough < reached:
             best = _repaired(design, state, best, enough)
             reached = best.bound
-        elif best.bound < enough:
+        elif best.bound < enough and (best.bound > 0.99 * enough or not first):
             best = max(best, _candidate(design, state, multiplier), key=lambda c: c.bound)
             reached = max(reached, best.bound)
         gap = 1 - reached / objective if objective else 0.0
-        state.gauge.shortfall = max(gap / state.gauge.gap, 1.0) * 1.2
+        state.gauge.shortfall = 1.2 * (1.0 if first else max(gap / state.gauge.gap, 1.0))
     return Pair(objective, best.bound, primal, replace(best.dual, scale=best.scale))
 
 

@@ -66,6 +66,9 @@ class Reduced(Method[State, Primal, Dual, Solution]):
 
     def start(self) -> tuple[State, Pair[Primal, Dual]]:
         state = at_zero(self.design, self.tol, self.warm)
+        if self.warm and self.design.task.lam < self.warm[-1].lam:  # Θ = 0 is hardly the answer
+            begin(self.design, state, self.warm)
+            return state, certificate.pair(self.design, state, self.tol, first=True)
         pair = certificate.zero_pair(self.design, state, self.tol)
         if pair.gap > self.tol:
             begin(self.design, state, self.warm)

@@ -118,8 +118,9 @@ def _warm_terms(design: Design, state: State, warm: Sequence[Solution]) -> list[
     ahead = (task.lam - last.lam) / (last.lam - warm[0].lam) if len(warm) == 2 else 0.0
     shares = list(zip([-ahead, 1 + ahead][-len(warm) :], warm, strict=True))
     if last.rho is not None and last.formulation == task.formulation and not task.loss.quadratic:
-        state.rho = design.first_rho.copy()
-        state.rho[: design.lossy] = np.resize(last.rho, design.lossy)
+        # Balancing raises ρ as a solve ends, and a start wants a smaller one.
+        r, state.rho = design.lossy, design.first_rho.copy()
+        state.rho[:r] = 0.7 * np.sqrt(state.rho[:r] * np.resize(last.rho, r))
     factored = [s.theta.indices for s in warm if isinstance(s.theta, FactoredTheta)]
     indices = np.unique(np.concatenate([*(s.support for s in warm), *factored]))
     rows, w = backend.run(Shard.gather, design.matrix, indices).values, np.zeros(len(indices))

@@ -237,7 +237,7 @@ class Dense(Method[State, Primal, Dual, Solution]):
         atoms, affine = self.dictionary.atoms, self.dictionary.affine
         matrix = np.column_stack([atoms, np.ones(len(atoms))]) if affine else atoms
         lossy = 0 if self.dictionary.exact else atoms.shape[1]
-        return Problem(self.dictionary.task, matrix, lossy, _INTERIOR_CELLS)
+        return Problem(self.dictionary.task, matrix, lossy, _INTERIOR_CELLS, self.tol)
 
     def _interior(self, run: Run[State, Primal, Dual]) -> Interior:
         """Start the interior-point method from the best pair."""

@@ -112,9 +112,17 @@ class Absolute(Piece):
 
 
 class Maximum(Piece):
-    """Each row's largest |x|: t ∓ x ≥ 0, whose multipliers differ by g and sum to the radius."""
+    """Each row's largest |x|: t ∓ x ≥ 0, whose multipliers differ by g and sum to the radius.
+
+    A slight ``pull`` towards the present x keeps d, and with it the system's condition, bounded. It
+    leaves the dual point off by about that share.
+    """
 
     share = 0.3
+
+    def __init__(self, radius: float, weights: Floats, pull: float) -> None:
+        super().__init__(radius, weights)
+        self._pull = pull * radius / weights.sum()
 
     def centred(self, x: Floats, g: Floats, mu: float, gap: float) -> Pairs:
         room = np.maximum(self.radius - abs(g) @ self.weights, gap * self.radius)[:, None]
@@ -131,8 +139,7 @@ class Maximum(Piece):
         self.x, own = (above - below) / 2, (above + below) / 2
         self.t = own @ weights / weights.sum()
         self._lag = self.t[:, None] - own
-        # A slight pull towards the present x keeps d, and with it the system's condition, bounded.
-        both, pull = self._ratio.sum(axis=0), 1e-8 * self.radius / weights.sum() / self.t[:, None]
+        both, pull = self._ratio.sum(axis=0), self._pull / self.t[:, None]
         self.d = 1 / (both + pull)
         self.b = (self._ratio[0] - self._ratio[1]) * self.d
         stiffness = (4 * self._ratio[0] * self._ratio[1] + pull * both) * self.d

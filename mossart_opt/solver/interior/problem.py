@@ -20,11 +20,12 @@ class Problem:
 
     The loss is that of the first ``lossy`` columns of E, and the others are 0. It is ``curvature``
     times ½‖E‖², or a norm of the first ``normed`` columns, or for Huber's loss whichever split of E
-    between the two costs least. The method may hold so many ``cells``.
+    between the two costs least. The method may hold so many ``cells``, and aims at ``tol``.
     """
 
-    def __init__(self, task: Task, matrix: Floats, lossy: int, cells: float) -> None:
+    def __init__(self, task: Task, matrix: Floats, lossy: int, cells: float, tol: float) -> None:
         self.task, self.matrix, self.targets = task, matrix, np.ascontiguousarray(matrix.T)
+        self._pull = min(max(tol, 1e-8), 1e-4)
         self.lossy, self.curvature = lossy, float(not task.loss.homogeneous)
         self.normed, self.cells = 0 if task.loss.quadratic else lossy, cells
         unit = task.penalty.dual_norm(np.ones((1, len(matrix))), task.weights)
@@ -39,7 +40,7 @@ class Problem:
             loss = Euclidean(1.0, weights, 0, 0.1 * self.lossy)
         if task.penalty.euclidean:
             return loss, Euclidean(lam, weights, 1, 0.1)
-        return loss, Maximum(lam, weights)
+        return loss, Maximum(lam, weights, self._pull)
 
     def step_cost(self, rows: int) -> float:
         """Return the cost of a step on so many rows."""

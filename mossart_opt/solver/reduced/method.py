@@ -160,7 +160,7 @@ class Reduced(Method[State, Primal, Dual, Solution]):
     def _problem(self) -> Problem:
         design = self.design
         matrix = self.backend.run(Shard.gather, design.matrix, np.arange(design.n)).values
-        return Problem(design.task, matrix, design.lossy, self.backend.spare_cells)
+        return Problem(design.task, matrix, design.lossy, self.backend.spare_cells, self.tol)
 
     def _interior(self, state: State, gauge: Gauge) -> Interior:
         """Start the interior-point method from the iterate."""

@@ -127,8 +127,12 @@ def true_bounds(
         features = np.column_stack([features, np.ones(n)])
     columns, (losses, rises, lengths) = theta.T.tocsr(), np.zeros((3, n))
     for block in row_blocks(n, 1, 64):
-        used = np.union1d(columns[block].indices, [0])
-        high, low = accurate_product(columns[block][:, used].toarray(), features[used])
+        ends = columns.indptr[block.start : block.stop + 1]
+        cells = slice(ends[0], ends[-1])
+        used, places = np.unique(np.append(columns.indices[cells], 0), return_inverse=True)
+        part = np.zeros((len(ends) - 1, len(used)))
+        part[np.arange(len(part)).repeat(np.diff(ends)), places[:-1]] = columns.data[cells]
+        high, low = accurate_product(part, features[used])
         residual = features[block] - high - low
         losses[block] = task.loss.value(residual[:, :r])
         if constraints is not None:

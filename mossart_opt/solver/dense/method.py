@@ -34,8 +34,9 @@ from mossart_opt.solver.task import Task
 
 _RELAXATION, _MOST_RELAXED_STEPS = 1.8, 400
 _SPARE_ROWS, _FLOAT32_ITERATIONS = 16, 2000
-#: The interior-point method takes about so many steps, and may hold so many cells.
-_INTERIOR_STEPS, _INTERIOR_CELLS = 24, 2**27
+#: The interior-point method costs about as much as so many of its first steps, as rows enter.
+#: It may hold so many cells.
+_INTERIOR_STEPS, _INTERIOR_CELLS = 32, 2**27
 #: An epoch ends when the length of a step has shrunk to the first share of what it was, or to the
 #: second and is growing again, or when the epoch is the third share of the whole run: the
 #: restart criteria of Applegate et al. (2021), who are cited in `balance`.
@@ -230,7 +231,7 @@ class Dense(Method[State, Primal, Dual, Solution]):
         least = (500 if linear else 120) * (1e-4 / self.tol) ** 0.25
         if price < least and not state.interior_ended:
             return done >= max(20, price / 8) and to_come > price / 4
-        return bool(done >= price / 2 and max(to_come, done / 2) > price / 2)
+        return bool(done >= price / 5 and max(to_come, done / 2) > 0.7 * price)
 
     @cached_property
     def _problem(self) -> Problem:

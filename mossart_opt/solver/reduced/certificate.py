@@ -159,7 +159,7 @@ def _repaired(design: Design, state: State, best: _Candidate, enough: float) -> 
     ws, lam, rho, start = state.working_set, design.task.lam, state.rho, best.dual
     assert state.gauge is not None and start.matrix is not None
     images = ws.rows @ best.root.T
-    spare = np.argsort(-squared_norms(images))[: 8 + len(ws.support) * 5 // 4]
+    spare = np.argsort(-squared_norms(images))[: 8 + len(ws.support) * 3 // 2]
     chosen = np.union1d(ws.support, spare)
     chosen = chosen[images[chosen].any(axis=1)]
     rows, images, w = ws.rows[chosen], images[chosen], ws.w[chosen]

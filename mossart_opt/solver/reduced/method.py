@@ -119,7 +119,8 @@ class Reduced(Method[State, Primal, Dual, Solution]):
         point = Dual(state.v, to_u.times(1 + before / state.rho, -1.0), state.rho)
         # Rows enter less often where pricing the working set is dear beside a sweep.
         cheap = ws.rows.size <= 2**14 or (design.n > 10 * len(ws.rows) and ws.inverse.basis is None)
-        grow = cheap or pricing or count <= 6 or count % _DAMPING_PERIOD == 1 or not ws.w.any()
+        period = _DAMPING_PERIOD * (1 if count < 12 else 2)
+        grow = cheap or pricing or count <= 6 or count % period == 1 or not ws.w.any()
         basis = None if grow or design.wide else ws.inverse.basis
         arguments = design.matrix, design.loss, point, damped, basis, state.by_qr
         root = self.backend.run(passes.sweep, *arguments).root()
@@ -128,8 +129,10 @@ class Reduced(Method[State, Primal, Dual, Solution]):
         if not damped:
             return False
         state.read_gauge(design)
-        # What a repair of the dual point costs goes as the square of the violation.
-        if gauge.gap * gauge.shortfall + 0.3 * ws.violation**2 <= self.tol:
+        # What a repair of the dual point gives up goes as the square of the violation. Be surer
+        # where M is factored, as a check then costs many more iterations.
+        repair = (0.3 if ws.inverse.basis is None else 3.0) * ws.violation**2
+        if gauge.gap * gauge.shortfall + repair <= self.tol:
             return True
         if self._interior_pays(state, gauge, count):
             state.interior = self._interior(state, gauge)

@@ -3,8 +3,9 @@
     python -m benchmarks.corpus --data FOLDER --against CHECKOUT
     python -m benchmarks.corpus --data FOLDER --against CHECKOUT --penalty l1inf --gaps 1e-4
 
-An earlier solve that is stopped at the cap counts as if it had finished, and is not run again at a
-tighter gap. So the ratios are lower bounds. Under ℓ1,∞ each set is cut to its first 1,000 rows.
+An earlier solve that is stopped at the cap counts as if it had finished then, and a solve that
+neither finishes by then is a tie. What is stopped at one gap is not run again at a tighter one.
+Under ℓ1,∞ each set is cut to its first 1,000 rows.
 """
 
 import math
@@ -33,16 +34,16 @@ def records(options):
         features = np.ascontiguousarray(features[:rows])
         top = lambda_max(features, form)
         for share in each.shares:
-            before = math.nan, 0, ""
+            before = now = math.nan, 0, ""
             for gap in sorted(options.gaps, reverse=True):
                 job = partial(solve, features, share * top, form, tol=gap)
                 if earlier and before[2] != "time_limit":
                     before = earlier.lap(partial(job, time_limit=options.cap), options.cap + 1)
-                *now, solution = checkouts.lap(
-                    partial(job, time_limit=options.limit), options.clock
-                )
-                verdict = recheck(features, solution, tol=gap).verdict
-                assert verdict == "pass" or (verdict != "fail" and now[2] != "optimal")
+                if now[2] != "time_limit":
+                    limited = partial(job, time_limit=options.limit)
+                    *now, solution = checkouts.lap(limited, options.clock)
+                    verdict = recheck(features, solution, tol=gap).verdict
+                    assert verdict == "pass" or (verdict != "fail" and now[2] != "optimal")
                 case = each.half, each.kind, each.name, *features.shape, share, gap
                 print(*case, *now, *before, sep=",", file=sys.stderr)
                 yield *case, *now, *before
@@ -50,15 +51,14 @@ def records(options):
 
 def summary(found):
     """Return the figures of some solves at one gap."""
-    ratios = found.then / found.seconds
     return [
         len(found),
         f"{(found.status != 'optimal').sum()} ({(found.ended != 'optimal').sum()})",
         f"{found.iterations.median():.0f} ({found.took.median():.0f})",
         int(found.iterations.max()),
         float(np.exp(np.log(found.cost).mean())),
-        float(np.exp(np.log(ratios).mean())),
-        float(ratios.min()),
+        float(np.exp(np.log(found.ratio).mean())),
+        float(found.ratio.min()),
     ]
 
 
@@ -74,6 +74,9 @@ if __name__ == "__main__":
     names = "half kind name n r share gap seconds iterations status then took ended"
     found = pd.DataFrame(records(options), columns=names.split())
     found["cost"] = found.seconds / found.groupby(["name", "share"]).seconds.transform("first")
+    stopped = found.ended == "time_limit"
+    ties = stopped & (found.seconds > options.cap)
+    found["ratio"] = (found.then.mask(stopped, options.cap) / found.seconds).mask(ties, 1.0)
     groups = {"tables": found[found.kind == "table"], "all": found}
     header = ["Sets", "Half", "Gap", "Solves", "Unfinished (earlier)"]
     header += [

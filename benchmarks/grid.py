@@ -1,6 +1,6 @@
 """Every formulation that is not trivial against CVXPY's best solver, at a recomputed gap of 1e-4.
 
-CVXPY is stopped once it has lost by twice the target of 10.
+CVXPY is stopped once it has lost by a factor of 20.
 """
 
 from itertools import product

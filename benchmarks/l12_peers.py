@@ -1,6 +1,6 @@
 """ℓ1,2 against CVXPY, the dense method and multi-task Lasso solvers, at equal recomputed gap.
 
-A peer is stopped once it has lost by a little more than the target.
+A peer is stopped once it has lost by a factor of some hundreds.
 """
 
 import numpy as np
@@ -47,9 +47,9 @@ def rows(folder, shrink):
     features, lam = instance(400, 50, form, 0.3)
     seconds, solution = ours(features, lam, form, 1e-4, repeats=15)
     lap = race_cvxpy(features, lam, form, 1e-4, 2000 * seconds / shrink)
-    yield ["ℓ1, n = 400, r = 50", "1e-4", seconds, solution.iterations, *lap.cells(seconds), 1000]
+    yield ["ℓ1, n = 400, r = 50", "1e-4", seconds, solution.iterations, *lap.cells(seconds)]
 
-    for n, target in ((1000, "none"), (5000, 400)):
+    for n in (1000, 5000):
         features, lam = instance(n, 100, form, 0.3)
         seconds, solution = ours(features, lam, form, 1e-4)
 
@@ -59,7 +59,7 @@ def rows(folder, shrink):
             return lambda: answer.gap
 
         lap = race("dense method", dense, [1e-4], 1e-4, 500 * seconds)
-        cells = [seconds, solution.iterations, *lap.cells(seconds), target]
+        cells = [seconds, solution.iterations, *lap.cells(seconds)]
         yield [f"ℓ1, n = {n:,}, r = 100", "1e-4", *cells]
 
     form = Formulation("squared")
@@ -73,11 +73,11 @@ def rows(folder, shrink):
     for name, peer in multi_task_lassos(features, lam).items():
         settings = 10.0 ** np.arange(-5, -12, -1)
         lap = race(name, lambda tol, peer=peer: gap_of(peer(tol)), settings, 1e-6, 300 * seconds)
-        cells = [seconds, solution.iterations, *lap.cells(seconds), 100]
+        cells = [seconds, solution.iterations, *lap.cells(seconds)]
         yield ["squared, n = 1,000, r = 100", "1e-6", *cells]
 
 
 if __name__ == "__main__":
     options = parser(__doc__).parse_args()
-    header = ["Instance", "Gap", "Ours (s)", "Iterations", "Peer", "Peer (s)", "Ratio", "Target"]
+    header = ["Instance", "Gap", "Ours (s)", "Iterations", "Peer", "Peer (s)", "Ratio"]
     table("ℓ1,2 against its peers", header, rows(options.data, 20 if options.quick else 1))

@@ -66,6 +66,14 @@ def test_the_best_primal_and_dual_points_are_kept_apart():
     assert caught[0].filename == __file__
 
 
+def test_an_estimate_that_flatters_does_not_displace_a_proved_point():
+    truth = {1: 1.01, 2: 50.0}
+    method = Scripted(lambda k: (1.0, 1.0), True, lambda best: (truth.get(best.primal, 9.0), 1.0))
+    with pytest.warns(ConvergenceWarning, match="stalled"):
+        found = drive(method, Limits())
+    assert (found.objective, found.points[0]) == (1.01, 1)
+
+
 def test_a_limit_checks_the_last_iterate_and_waits_for_a_first():
     with pytest.warns(ConvergenceWarning):
         assert drive(Scripted(linear), Limits(max_iter=17)).points[1] == 17

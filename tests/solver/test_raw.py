@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import coo_matrix, csc_array, csr_array, random_array
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from mossart_opt import Formulation, lambda_max, solve
+from mossart_opt import Formulation, lambda_max, solve, solve_path
 from mossart_opt.features import FourierFeatures
 from mossart_opt.problem import LOSSES, PENALTIES
 from mossart_opt.reference import recheck
@@ -107,3 +107,10 @@ def test_a_scaled_huber_loss_is_not_the_squared_loss_in_any_unit(unit):
     huber, squared = (confirmed(features, lam, each).objective for each in (form, SQUARED))
     assert huber < 0.98 * squared
     assert SQUARED.scaled_to(features) == SQUARED
+
+
+def test_a_path_on_heavy_tails_takes_fewer_iterations_than_cold_solves():
+    features = csr_array(rng(5).standard_cauchy((400, 8)))
+    path = solve_path(features)
+    cold = sum(solve(features, point.lam).iterations for point in path)
+    assert sum(point.iterations for point in path) < 0.7 * cold

@@ -84,10 +84,13 @@ class State(Saved):
 
 
 def check_dense_fits(task: Task) -> None:
-    """Refuse a problem whose arrays will not fit: 14 of n × n, and 30 of n × r."""
+    """Refuse a problem whose arrays will not fit."""
     n, r = task.features.shape
     remedy = "Take fewer samples, or the penalty 'l12' or 'l11' with method='auto'."
-    check_memory(8.0 * n * (14 * n + 30 * r), f"The dense method on {n:,} samples", remedy)
+    cells = n * (14 * n + 30 * r)
+    if task.penalty.maximum:
+        cells += min(cost.interior_cells(n, n, r + 1), _INTERIOR_CELLS)
+    check_memory(8.0 * cells, f"The dense method on {n:,} samples", remedy)
 
 
 class Dense(Method[State, Primal, Dual, Solution]):

@@ -14,10 +14,15 @@ def first_rows(support: int, n: int) -> int:
     return min(n, support + max(6, support // 4))
 
 
+def interior_cells(n: int, rows: int, width: int) -> int:
+    """Return how many cells the method holds."""
+    return n * (min(rows, width) ** 2 + 30 * (rows + width))
+
+
 def interior_cost(n: int, rows: int, width: int, cells: float) -> float:
     """Return the cost of one interior-point step, or infinity if it would hold over ``cells``."""
     k, longer = sorted((rows, width))
-    if n * (k * k + 30 * (rows + width)) > cells:
+    if interior_cells(n, rows, width) > cells:
         return math.inf
     products = k * k * longer + k * rows * (k + rows / 2) + 3 * k**3
     each = 100 * (rows + width) + 3 * k * longer + 200 * k + PRODUCT * products

@@ -11,6 +11,7 @@ from mossart_opt.problem import Floats
 #: Past this many columns, those of one unit are taken to be of one kind too, as pixels are.
 FEW_COLUMNS = 32
 _ONE_UNIT = 5.0  # columns of one unit differ in width by less than this factor
+_WIDER, _WIDER_STEP = 3.0, 30.0  # in common widths: past this, a column is damped
 _LEAST_VARYING = 0.2
 _SIDE_QUANTILES = (0.5, 0.8, 0.95, 0.99)
 _FEWEST_ON_A_SIDE = 10
@@ -116,4 +117,7 @@ def column_scales(profile: Profile, *, always: bool) -> Floats:
     spans, common = profile.spans, profile.common_width()
     if spans.any() and (always or common is None):
         return np.where(spans > 0, spans, np.median(spans[spans > 0]))
-    return np.where(profile.widths > 3 * (common or 1), profile.widths / (common or 1), 1.0)
+    common = common or 1.0
+    # Among counts of words, a column that seldom moves may well move far when it does.
+    factors = np.where(profile.is_dense | (profile.widths > 0), _WIDER, _WIDER_STEP)
+    return np.where(spans > factors * common, spans / common, 1.0)

@@ -162,3 +162,14 @@ def test_varied_rows_beside_near_copies_get_at_least_their_share(d, noise):
     model = MoSSaRT(50, tol=0.05).fit(np.r_[1 + noise * normal(850, d), normal(150, d, 1)])
     assert np.sum(model.indices_ >= 850) >= 8
     assert not len(model.outliers_)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_an_amount_that_is_mostly_zero_does_not_take_over_a_wide_table(is_sparse):
+    generator, blobs = np.random.default_rng(3), np.arange(200) % 4
+    centres = np.repeat(np.eye(4), 16, axis=1)[blobs]
+    noise = generator.random((200, 64))
+    X = np.c_[centres, generator.random((200, 400)) < 0.002] if is_sparse else centres + noise / 2
+    refunds = (generator.random(200) < 0.07) * generator.uniform(500, 900, 200)
+    model = MoSSaRT(4).fit(np.c_[X, refunds])
+    np.testing.assert_array_equal(blobs[model.indices_][model.labels_], blobs)

@@ -19,6 +19,7 @@ _FEWEST_PAIRS = 2**21  # that may always be held
 _SLACK = 0.2  # of the usual step from the nearest pick to the second
 _AIM = 0.7  # the share of the tolerance that is aimed for, while progress is quick
 _PASSES, _ROUNDS, _STEPS = 5, 12, 20  # at most: passes, rounds in a pass, steps in a round
+_RESTARTS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +122,22 @@ class _Search:
             self._improve(self.pairs)
             if self._holds_all(self.pairs) and not self.tol < self._gap() < 0.8 * gap:
                 break
+        for _ in range(_RESTARTS):
+            if self._gap() > self.tol:
+                self._restart()
         return Medoids(self.swaps.picks, self.prices, self.bound)
+
+    def _restart(self) -> None:
+        """Leave a local optimum: swap afresh from rows that the relaxation opens, if that pays."""
+        usage, kept = self.ascent.usage, self.swaps.picks[: self.swaps.n_kept]
+        eligible = np.isin(np.arange(self.costs.n), self.candidates)
+        odds = usage**2 + 1e-12
+        start = spread(self.costs, odds, kept, len(self.swaps.picks), eligible, self.generator)
+        fresh = Swaps(self.costs, self.weights, start, len(kept))
+        most_open = np.argsort(-usage[self.pairs.candidates], kind="stable")
+        fresh.run(self.pairs[most_open[: max(2 * self.n_free, _FEWEST_ACTIVE // 4)]], sweeps=3)
+        if fresh.total < self.swaps.total:
+            self.swaps = fresh
 
     def _caps(self) -> Floats:
         """Return a little more than each row's second distance, since later picks will move it."""

@@ -86,6 +86,15 @@ def test_the_bound_is_in_the_learnt_distance():
     assert (distances > 1.1 * cdist(X, X))[0, 1:].all()
 
 
+def test_picks_leave_a_local_optimum_that_the_bound_exposes(monkeypatch):
+    def worst_gap():  # on a line the relaxation is exact
+        return max(MoSSaRT(6).fit(normal(60, 1, seed)).coverage_.gap for seed in range(20))
+
+    assert worst_gap() <= 0.01
+    monkeypatch.setattr(medoids, "_RESTARTS", 0)
+    assert worst_gap() > 0.02
+
+
 def test_poor_picks_have_a_wide_gap_and_the_same_bound():
     X = normal(200, 6)
     good = MoSSaRT(8, metric="euclidean").fit(X)

@@ -21,7 +21,8 @@ from mossart_opt.files.numbers import (
 from mossart_opt.problem import InputError
 
 #: A number, and the unit after it.
-QUANTITY = r"^(?P<number>[-+−]?[\d.,'’ ]*\d)\s*(?P<unit>[\pL°µ][\pL°µ/ .]{0,11}[23²³]?)$"
+QUANTITY = r"^(?P<number>[-+−]?[\d.,'’ ]*\d)\s*(?P<unit>[\pL\p{Sc}°][\pL\p{Sc}°/ .]{0,11}[23²³]?)$"
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|Rs\.?|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|ZAR"
 _FLOAT = r"([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:nan|null|none))"
 _ENTRIES = rf"\s*{_FLOAT}([\s,;]+{_FLOAT})*[\s,]*"
 #: Numbers in brackets, as JSON, NumPy, Python and PostgreSQL write them. "(0, 10]" is a category.
@@ -103,7 +104,7 @@ def values_of(column: Column, cells: Cells) -> Any:
     distinct = pc.unique(texts)
     codes = np.asarray(pc.index_in(texts, distinct))
     if column.role == "date":
-        return _known(parse_dates(column.name, distinct, column.day_first))[codes]
+        return _known(parse_dates(column.name, distinct, column.day_first, column.unit))[codes]
     # A full stop or letter case is a slip in a word, but not in a code of one letter.
     levels = pc.replace_substring_regex(pc.utf8_normalize(distinct, "NFKC"), r"\s+", " ")
     levels = pc.replace_substring_regex(levels, r"(\pL\pL)\.$", r"\1")
@@ -133,8 +134,15 @@ def numbers_in(cells: Cells, decimal: str = ".", unit: str = "") -> NDArray[Any]
     return values.take(np.asarray(pc.index_in(texts, distinct)))
 
 
+def with_unit_last(texts: Cells) -> Cells:
+    """Move a currency behind its amount: "R$ 12" becomes "12 R$", and "$5K" becomes "5 $K"."""
+    amount = rf"^\s*([-+−]?)({_CURRENCY})[\s\pZ]*([-+−]?[\d.,'’ ]*\d) ?(\pL{{0,3}})\s*$"
+    return pc.replace_substring_regex(texts, amount, r"\1\3 \2\4")
+
+
 def without_unit(texts: Cells, unit: str) -> Cells:
-    """Take a unit, in any letter case and in the plural too, off the end of texts."""
+    """Take a unit, in any letter case and in the plural too, off texts."""
+    texts = with_unit_last(texts) if unit else texts
     return pc.replace_substring_regex(texts, rf"(?i)\s*\Q{unit}\Es?\s*$", "")
 
 

@@ -21,10 +21,11 @@ from mossart_opt.files.cells import (
     numbers_in,
     simplified,
     values_of,
+    with_unit_last,
     without_unit,
 )
 from mossart_opt.files.data import Column, MixedTable
-from mossart_opt.files.dates import find_day_first, looks_like_date, parse_dates
+from mossart_opt.files.dates import find_day_first, find_time_unit, looks_like_date, parse_dates
 from mossart_opt.files.names import listed, match_names, role_in_name
 from mossart_opt.files.numbers import (
     Cells,
@@ -188,7 +189,9 @@ def _by_spelling(name: str, cells: Cells, rules: Rules, chosen: bool) -> tuple[C
     if share(looks_like_date(texts)) >= _NEARLY_ALL:
         day_first = find_day_first(texts) if rules.day_first is None else rules.day_first
         if np.isfinite(parse_dates(name, texts[:100], bool(day_first))).mean() >= 0.5:
-            return Column(name, "date", "dates or times", day_first=day_first), cells
+            unit = find_time_unit(texts)
+            return Column(name, "date", "dates or times", unit=unit, day_first=day_first), cells
+    texts = with_unit_last(texts)
     if share(matches(texts, QUANTITY)) >= _NEARLY_ALL and (unit := _common_unit(name, texts)):
         return Column(name, "number", f"numbers in {unit}", unit=unit), cells
     return _categories(name, cells, "words that repeat", chosen), cells
@@ -217,8 +220,8 @@ def _why_codes(
     return "numbers among words" if few_levels or many_words else None
 
 
-def _common_unit(name: str, texts: Cells) -> str | None:
-    """Return the unit that follows all numbers. Refuse measurements in several units."""
+def _common_unit(name: str, texts: Cells) -> str:
+    """Return the unit that follows all numbers, if any. Refuse measurements in several units."""
     found = pc.struct_field(pc.extract_regex(texts, QUANTITY).drop_null(), "unit").to_pylist()
     units = {unit.lower().removesuffix("s") or "s": unit for unit in sorted(set(found))[::-1]}
     if len(units) == 1:
@@ -229,7 +232,7 @@ def _common_unit(name: str, texts: Cells) -> str | None:
             f"Column {name!r} holds numbers in several units: {listed(sorted(units.values()))}. "
             f"Convert them to one, or leave the column out (--ignore)."
         )
-    return None
+    return ""
 
 
 def _categories(name: str, cells: Cells, reason: str, chosen: bool) -> Column:
@@ -273,7 +276,9 @@ def _among_numbers(column: Column, values: NDArray[Any], names: list[str], chose
     if not len(present):
         return Column(name, "left out", "empty")
     if not chosen and (present == np.rint(present)).all():
-        if _counts_rows(present) and name.lower() not in ("x", "y", "z"):
+        # R calls a column of row numbers X. Beside a Y, or in lower case, it is a coordinate.
+        is_axis = "Y" in names if name == "X" else name.lower() in ("x", "y", "z")
+        if _counts_rows(present) and not is_axis:
             return Column(name, "left out", "counts the rows")
         if role_in_name(name, names) == "code":
             return _categories(name, pa.array(values), "named like a code", chosen)

@@ -58,7 +58,7 @@ class Column:
     decimal : str
         The decimal mark of numbers that are written as text.
     unit : str
-        The unit that follows them, such as "mm".
+        Their unit, such as "mm"; or "min" for times in which 12:30 is minutes and seconds.
     day_first : bool or None
         The order of dates that are written as text, if it is known.
     """

@@ -11,12 +11,13 @@ from mossart_opt.problem import InputError
 _THINGS = (
     "user|item|row|sample|patient|customer|subject|order|product|record|case|account|serial"
     "|employee|invoice|member|student|participant|ticket|part|batch|store|movie|session|phone"
+    "|object|listing"
 )
 # Each pattern is matched against a whole name, in lower case and with spaces between its words.
 _ID = re.compile(
     rf"(.* )?(ids?|uu?id|guid|idx|identifier|sku|mrn|ean|isbn|phone)|id .*|id\d+|.*nummer"
     rf"|({_THINGS}) ?(id|no|nr|num|number|index)|row( ?names?)?|index|level 0|index level \d+"
-    r"|unnamed 0|represents|#"
+    r"|unnamed 0( \d+)*|s[lr]? no|represents|#"
 )
 _LABEL = re.compile(
     r"(.* )?labels?( ?\d+)?|(label|target) (name|text|index|\d+)|class( name| index)?|target"
@@ -33,8 +34,8 @@ _AMOUNT = re.compile(r".* (of|to|from|since|until|per|in|with) .*")
 def role_in_name(name: str, names: Iterable[str]) -> Literal["id", "label", "code"] | None:
     """Return what a name says that its column is. ``names`` are all of the table's."""
     words = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
-    if words == "y":  # beside an x it is a coordinate
-        return None if "x" in map(str.lower, names) else "label"
+    if words == "y":  # a coordinate beside an x, but the usual label beside an "X"
+        return None if {"x", "x" if name == "y" else "X"} & set(names) else "label"
     if _AMOUNT.fullmatch(words):
         return None
     if _ID.fullmatch(words) or re.fullmatch(r"(?![ABM])[A-Z]ID", name):

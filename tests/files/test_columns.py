@@ -90,12 +90,41 @@ def test_categories_booleans_and_codes(read):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%b %d, %Y", "%Y-%m-%dT%H:%M:%SZ"]
+    "spelling",
+    [
+        *("%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%b %d, %Y", "%Y-%m-%dT%H:%M:%SZ"),
+        *("%Y%m%dT%H%M%SZ", "%d/%b/%Y:%H:%M:%S +0000", "%Y-%m-%d %H:%M PST", "%Y年%m月%d日"),
+    ],
 )
 def test_dates_in_any_spelling(read, spelling):
     data = read({"text": DAYS.strftime(spelling), "typed": DAYS} | MEASURED)
     for name in "text", "typed":
         np.testing.assert_array_equal(data.mixed.values[name], 19_727 + np.arange(N))
+
+
+@pytest.mark.parametrize(
+    ("unit", "spelling"),
+    [("M", "%m/%Y"), ("M", "%Y/%m"), ("M", "%YM%m"), ("Q", None), ("Q", "Q%q %Y"), ("W", None)],
+)
+def test_a_period_counts_from_its_start(read, unit, spelling):
+    periods = pd.period_range("2019-01-01", periods=N, freq=unit)
+    data = read({"when": periods.strftime(spelling)} | MEASURED)
+    days = (periods.start_time - pd.Timestamp(0)).days
+    np.testing.assert_array_equal(data.mixed.values["when"], days)
+
+
+@pytest.mark.parametrize(
+    "seconds",
+    [
+        {"1 days 00:00:07": 86_407, "0 days 02:00:00.5": 7200.5, "-1 days +23:00:00": -3600},
+        {"1 day, 0:01:00": 86_460, "0:00:09": 9, "52:00:07": 187_207},
+        {"12:30": 750, "52:42": 3162, "1:02:10": 3730},
+        {"12:30": 45_000, "12:30 AM": 1800, "1:02:10 pm": 46_930},
+    ],
+)
+def test_times_and_durations(read, seconds):
+    data = read({"took": [*seconds] * (N // 3)} | MEASURED)
+    np.testing.assert_allclose(86_400 * data.mixed.values["took"][:3], [*seconds.values()])
 
 
 def test_an_order_of_day_and_month_in_doubt_is_not_guessed(read):
@@ -114,6 +143,22 @@ def test_units_are_used_or_refused_by_name(read):
     assert data.roles[0].reason == "numbers in mm"
     with pytest.raises(InputError, match="'bill' holds numbers in several units: cm, mm"):
         read({"bill": [f"{x} {'cm' if x < 40 else 'mm'}" for x in lengths]} | MEASURED)
+
+
+@pytest.mark.parametrize("spelling", ["USD {}", "R$ {}", "₩{}", "Rs. {}", "${}K", "{} ₽"])
+def test_an_amount_in_any_currency_is_a_number(read, spelling):
+    amounts = MEASURED["a"].round(2)
+    data = read({"price": [*map(spelling.format, amounts)], "b": MEASURED["b"]})
+    np.testing.assert_array_equal(data.samples[:, 0], amounts)
+    mixed = [(spelling if x > 0 else "JPY {}").format(x) for x in amounts]
+    with pytest.raises(InputError, match="'price' holds numbers in several units"):
+        read({"price": mixed} | MEASURED)
+
+
+def test_row_numbers_that_other_programs_add_are_left_out(read):
+    sparse = dict.fromkeys(("Unnamed: 0.1", "Sl. No.", "OBJECTID"), 7 * np.arange(N))
+    assert read(sparse | {"X": np.arange(N), "y": CODES} | MEASURED).columns == ("a", "b")
+    assert read({"X": np.arange(N), "Y": CODES}).columns == ("X", "Y")
 
 
 def test_a_stray_word_among_numbers_is_missing_and_is_named(read):

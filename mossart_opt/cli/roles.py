@@ -1,6 +1,7 @@
 """The columns that steer ``mossart select``, and the rows that it is told to keep or exclude."""
 
 import math
+import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +14,13 @@ from mossart_opt.cli.options import option
 from mossart_opt.files import Data
 from mossart_opt.files.data import Table
 from mossart_opt.files.reader import open_file
+from mossart_opt.files.text import read_text
 from mossart_opt.problem import Indices, InputError
 from mossart_opt.report.picks_tables import Classes
 
 _ROLES = "Columns with a role"
-_TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".feather")
+_TEXT = (".csv", ".tsv", ".txt")
+_TABLES = (*_TEXT, ".parquet", ".pq", ".xlsx", ".feather")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,11 @@ class Roles:
 def _text(value: object) -> str:
     """Return a label or an id without the differences that nobody can see."""
     return "" if value is None else " ".join(unicodedata.normalize("NFC", str(value)).split())
+
+
+def _whole(text: str) -> str:
+    """Return a whole number as a spreadsheet or pandas leaves it: 007 and 7.0 are 7."""
+    return re.sub(r"^0*(\d+?)(\.0*)?$", r"\1", text)
 
 
 def _encode(data: Data, column: str) -> Classes:
@@ -129,6 +137,9 @@ class _RowFinder:
         self.by_id: dict[str, list[int]] = {}
         for index, key in enumerate(data.others[id_column] if id_column else ()):
             self.by_id.setdefault(_text(key), []).append(index)
+        self.spellings: dict[str, list[str]] = {}
+        for text in self.by_id:
+            self.spellings.setdefault(_whole(text), []).append(text)
 
     def find(self, item: str) -> list[int]:
         if _text(item) in self.by_id:
@@ -137,11 +148,13 @@ class _RowFinder:
             return self._in_file(Path(item))
         return [self._one(key, bool(self.id_column)) for key in item.split(",")]
 
-    def _one(self, key: object, by_id: bool) -> int:
-        text, index = _text(key), self.by_id if by_id else self.by_row
+    def _hits(self, text: str, by_id: bool) -> list[int]:
+        index = self.by_id if by_id else self.by_row
         # A table of ours has an apostrophe before an id that looks like a formula.
-        hits = index.get(text) or index.get(text.removeprefix("'")) or []
-        if len(hits) != 1:
+        return index.get(text) or index.get(text.removeprefix("'")) or []
+
+    def _one(self, key: object, by_id: bool) -> int:
+        if len(hits := self._hits(text := _text(key), by_id)) != 1:
             meaning = f"{self.id_column} {text!r}" if by_id else f"the number {text!r}"
             raise InputError(
                 f"{self.flag}: {len(hits) or 'no'} rows have {meaning}. It takes a file of earlier "
@@ -150,21 +163,35 @@ class _RowFinder:
             )
         return hits[0]
 
+    def _restored(self, key: object) -> str:
+        """Return an id or a row number from a file as the data spells it, if only one fits."""
+        text = _text(key)
+        if not self.id_column:
+            return _whole(text)
+        fitting = self.spellings.get(_whole(text), [])
+        return fitting[0] if len(fitting) == 1 else text
+
     def _in_file(self, path: Path) -> list[int]:
+        by_id = bool(self.id_column)
+        if path.suffix.lower() in _TEXT and path.is_file():
+            lines = read_text(path, "utf-8").splitlines()
+            keys = [key for line in lines if (key := _text(line).strip('"'))]
+            if keys and self._hits(self._restored(keys[0]), by_id):  # a list with no header
+                return [self._one(self._restored(key), by_id) for key in keys]
         table = open_file(path, header=True)
         if not isinstance(table, Table):
             raise InputError(f"{self.flag}: {path.name} is no table. Pass a file that -o wrote.")
         cells = {name.strip(): column for name, column in table.cells.to_pydict().items()}
-        ids = cells.get(f"{self.id_column}_input") or cells.get(self.id_column or "")
+        ids = self.id_column and (cells.get(f"{self.id_column}_input") or cells.get(self.id_column))
         if ids and ("row" not in cells or all(len(x) == 1 for x in self.by_id.values())):
-            return [self._one(key, by_id=True) for key in ids]
+            return [self._one(self._restored(key), by_id=True) for key in ids]
         if "row" in cells:
-            found = [self._one(key, by_id=False) for key in cells["row"]]
+            found = [self._one(_whole(_text(key)), by_id=False) for key in cells["row"]]
             self._check_same_rows(path, cells, found)
             return found
-        (first, rest), by_id = next(iter(cells.items())), bool(self.id_column)
-        if len(cells) == 1 and _text(first) in (self.by_id if by_id else self.by_row):
-            return [self._one(key, by_id) for key in (first, *rest)]  # a list with no header
+        first, rest = next(iter(cells.items()))
+        if len(cells) == 1 and self._hits(self._restored(first), by_id):  # such a list in a sheet
+            return [self._one(self._restored(key), by_id) for key in (first, *rest)]
         raise InputError(
             f"{self.flag}: {path.name} has no column 'row', nor one that --id-column names. "
             "Pass a file that -o wrote."

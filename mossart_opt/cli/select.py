@@ -247,6 +247,14 @@ def _print_table(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _classes_without_picks(picks: Picks) -> str:
+    """Name the classes none of whose rows could be picked."""
+    assert picks.classes
+    codes = picks.classes.codes
+    lacking = np.setdiff1d(codes[picks.weights > 0], codes[picks.model.indices_])
+    return ", ".join(picks.classes.names[code] for code in lacking)
+
+
 def _facts(picks: Picks, roles: Roles, n_excluded: int) -> dict[str, object]:
     model, coverage = picks.model, picks.model.coverage_
     distance, solved = _DISTANCES[model.metric], ""
@@ -269,6 +277,7 @@ def _facts(picks: Picks, roles: Roles, n_excluded: int) -> dict[str, object]:
         "Mean distance": f"{coverage.mean_distance:,.4g}",
         "Lower bound": bound,
         "Classes": roles.by and f"{' and '.join(roles.by)}, with {model.quotas} quotas",
+        "No pick, so not in these distances": roles.by and _classes_without_picks(picks),
         "Weights": roles.weights,
         "Kept rows": picks.n_kept,
         "Excluded rows": n_excluded,

@@ -151,6 +151,28 @@ def test_earlier_picks_may_be_edited_but_need_ids_if_the_data_moved(capsys):
     assert [pick["ID"] for pick in second[:4]] == [pick["ID"] for pick in first]
 
 
+@pytest.mark.parametrize("options", ["", "--id-column ID"])
+@pytest.mark.parametrize("name", ["first.csv", "first.xlsx"])
+def test_earlier_picks_survive_pandas_and_a_spreadsheet(name, options):
+    first = rows_of(select("-k 4"))
+    edited = pd.read_csv("picks.csv").astype({"row": float})  # and the id 0042 is 42
+    (edited.to_csv if name.endswith("csv") else edited.to_excel)(name)
+    assert rows_of(select(f"-k 5 --keep {name} {options}"))[:4] == first
+
+
+@pytest.mark.parametrize("rows", [[7], [7, 2]])
+def test_a_bare_list_of_rows_needs_no_header(rows):
+    Path("rows.txt").write_text("".join(f"{row}\n" for row in rows))
+    assert rows_of(select("-k 4 --keep rows.txt"))[: len(rows)] == rows
+
+
+def test_a_class_that_is_wholly_excluded_is_named(capsys):
+    select("-k 4 --by kind")
+    assert "No pick" not in capsys.readouterr().out
+    select(f"-k 4 --by kind --exclude {','.join(map(str, np.flatnonzero(BLOB == 2)))}")
+    assert re.search(r"No pick.*2000", capsys.readouterr().out)
+
+
 def test_a_terminal_gets_text_and_a_pipe_the_exact_cells(capsys, monkeypatch):
     save(ID=[f"\x1b[2J{row}" for row in range(60)])
     before = set(Path().iterdir())

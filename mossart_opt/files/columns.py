@@ -172,6 +172,9 @@ def _by_spelling(name: str, cells: Cells, rules: Rules, chosen: bool) -> tuple[C
     if share(numeric) >= 0.5 or (numeric.mean() >= 0.8 and len(texts) > _FEW_LEVELS):
         if why := _why_codes(texts, counts, numeric, chosen):
             return _categories(name, cells, why, chosen), cells
+        amounts = texts.filter(numeric & matches(texts, r"\p{Sc}"))
+        if len(signs := [sign for sign in "$€£¥₹" if matches(amounts, f"[{sign}]").any()]) > 1:
+            raise _several_units(name, signs)
         words = texts.filter(~numeric)
         reason = (
             f"numbers; words such as {words[0].as_py()[:40]!r} count as missing" if words else ""
@@ -228,11 +231,15 @@ def _common_unit(name: str, texts: Cells) -> str:
         return str(*units.values())
     measured = matches(texts, r"\d\s|[.,]\d").mean() > 0.5  # unlike "12A" and "3rd"
     if measured and len(units) <= 5 and len(texts) > _FEW_LEVELS:
-        raise InputError(
-            f"Column {name!r} holds numbers in several units: {listed(sorted(units.values()))}. "
-            f"Convert them to one, or leave the column out (--ignore)."
-        )
+        raise _several_units(name, sorted(units.values()))
     return ""
+
+
+def _several_units(name: str, units: list[str]) -> InputError:
+    return InputError(
+        f"Column {name!r} holds numbers in several units: {listed(units)}. "
+        "Convert them to one, or leave the column out (--ignore)."
+    )
 
 
 def _categories(name: str, cells: Cells, reason: str, chosen: bool) -> Column:

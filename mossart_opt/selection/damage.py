@@ -24,6 +24,7 @@ _MARGIN = 6.0  # how far past a fence a cell is gross, unless damage is widespre
 _WHOLE_ROW = 2.0  # the score that most cells of a far row must have for it to be damaged
 _GROUP, _HANDFUL, _LARGE_GROUP = 3, 4, 10
 _ABSURD = 130.0  # in fences: about 500 standard deviations
+_RESIDUE = 1e-9  # a smaller width may be what a subtraction left of 0
 _FEWEST_LEVELS = 10  # a column with fewer values may well hold categories
 
 
@@ -63,6 +64,7 @@ class Fences:
         if len(widths) > FEW_COLUMNS and profile.is_dense and profile.common_width() is not None:
             self.widths = np.maximum(widths, np.quantile(widths[widths > 0], 0.75))
             self._floor = np.minimum(self._floor, _RARE_STEPS * self.widths)
+        self.widths = np.where(_is_residue(sample, widths), np.inf, self.widths)
         tails = _tail_ends(profile) * (widths > 0)
         tails = np.where(profile.knees() > 0, tails, np.minimum(tails, _LIGHT_TAIL * self.widths))
         self.limits = np.maximum(_FIRST_FENCE * self.widths, tails)
@@ -128,6 +130,15 @@ class Fences:
     def _is_far(self, cells: Floats) -> NDArray[np.bool_]:
         """Mark the rows that are far out as a whole, which is no sign of sparse damage."""
         return np.asarray(np.count_nonzero(np.abs(cells) > self.widths, axis=1) >= self._fewest_far)
+
+
+def _is_residue(sample: Floats, widths: Floats) -> NDArray[np.bool_]:
+    """Mark the columns whose usual cells are rounding residue, beside many real measurements."""
+    real = np.abs(sample) > 1e6 * np.where((widths > 0) & (widths < _RESIDUE), widths, np.inf)
+    many = real.sum(axis=0) >= max(_FEWEST_LEVELS, len(sample) / 20)
+    for column in np.flatnonzero(many):
+        many[column] = len(np.unique(sample[real[:, column], column])) >= _FEWEST_LEVELS
+    return np.asarray(many)
 
 
 def _tail_ends(profile: Profile) -> Floats:

@@ -242,3 +242,9 @@ def test_a_missing_vector(tmp_path):
     assert (data.samples.tolist(), data.columns) == ([[1, 2], [5, 6]], ("e[0]", "e[1]"))
     assert data.records(np.array([1])) == {"words": [4], "text": ["c"]}
     assert read_data(path, missing="median", mixed=True).mixed.values["e"][1].tolist() == [3, 4]
+
+
+def test_amounts_in_two_currencies_are_not_merged(read):
+    prices = [f"{'$€'[row % 2]}{value}" for row, value in enumerate(MEASURED["a"])]
+    with pytest.raises(InputError, match="several units"):
+        read({"price": prices, "b": MEASURED["b"]})

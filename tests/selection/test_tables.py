@@ -159,3 +159,12 @@ def test_scikit_learns_output_setting(library, settings):
         distances = MoSSaRT(4, **settings).fit_transform(frame)
     assert type(distances).__module__.startswith(library)
     np.testing.assert_array_equal(distances, expected)
+
+
+def test_real_values_among_rounding_residue_are_no_damage():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(400, 4))
+    X[60:, 0] *= 1e-12
+    assert not len(MoSSaRT(5).fit(X).outliers_)
+    X[[70, 80], 1] = 1e9
+    assert MoSSaRT(5).fit(X).outliers_.tolist() == [70, 80]

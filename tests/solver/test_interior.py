@@ -61,3 +61,12 @@ def test_smooth_and_nearly_collinear_features_are_finished():
 def test_a_stack_of_triangles_is_inverted(size):
     triangles = np.tril(np.random.default_rng(0).uniform(1, 2, (3, size, size)))
     assert np.allclose(invert_lower(triangles.copy()) @ triangles, np.eye(size))
+
+
+def test_a_point_that_has_run_away_does_not_replace_the_admms_own(monkeypatch):
+    def run_away(self, problem):
+        self.steps, self.gap, self.y = self.steps + 1, 1e3, 1e30 * self.y
+        self.ridge = 1.0
+
+    monkeypatch.setattr(Interior, "step", run_away)
+    assert solve(IRIS, share(IRIS, Formulation(), 0.99), tol=1e-8, max_iter=500).status == "optimal"

@@ -177,12 +177,13 @@ class ActiveSet(Batch):
         spare = 1 - dot(nearest, nearest)
         gamma = self._gamma
         wanted = gamma * np.sqrt(dot(along, along) / np.where(spare > 0, spare, 1.0))
-        least = self._least_gamma()
-        change = np.where(spare > 0, np.maximum(wanted, least), np.inf) - gamma
+        # At the optimum γ is the residual's length, which is at most the target's.
+        least, most = self._least_gamma(), 2 * np.linalg.norm(self._targets, axis=1)
+        change = np.where(spare > 0, wanted.clip(least, most), most) - gamma
         rates = apply(self._inverse, nearest) * np.sign(change)[:, None]
         room, blocking = self._ratio_test(rates)
         length = np.minimum(abs(change), room)
-        moving = (self._entered == 0) & np.isfinite(length)
+        moving = self._entered == 0
         length = np.where(moving, length, 0.0)
         self._x = np.maximum(self._x - length[:, None] * rates, 0.0)
         self._gamma = np.maximum(gamma + np.sign(change) * length, np.minimum(least, gamma))

@@ -34,8 +34,9 @@ class Interior(Saved):
     rows: Indices
     y: Floats
     pairs: tuple[Pairs, Pairs]
-    #: The relative gap, were the iterate feasible.
+    #: The relative gap, were the iterate feasible; and that of the point that it started near.
     gap: float
+    to_beat: float
     #: The rows outside that are priced at every step.
     pool: Indices
     #: (n,), how often each row has entered. One that comes back stays.
@@ -55,7 +56,7 @@ class Interior(Saved):
         cls, problem: Problem, rows: Indices, theta: Floats, y: Floats, objective: float, gap: float
     ) -> "Interior":
         """Start near Θ's non-zero ``rows`` (s, n) and a Y (n, k), which have a relative ``gap``."""
-        n, gap = len(y), min(max(3 * gap, 1e-9), 0.5)
+        n, to_beat, gap = len(y), min(gap, 0.5), min(max(3 * gap, 1e-9), 0.5)
         y, everything = np.ascontiguousarray(y.T) * (1 - gap), np.arange(n)
         prices = problem.prices(y, everything)
         prices[rows] = np.inf
@@ -67,7 +68,7 @@ class Interior(Saved):
         first = loss.centred(residual, y[:normed], mu, gap)
         pairs = first, penalty.centred(theta, atoms @ y, mu, gap)
         budget = max(5 * problem.step_cost(len(rows)), 10_000 * CALL)
-        return cls(rows, y, pairs, gap, everything, np.bincount(rows, minlength=n), budget)
+        return cls(rows, y, pairs, gap, to_beat, everything, np.bincount(rows, minlength=n), budget)
 
     def spent(self, problem: Problem) -> bool:
         """Return whether more steps are of no use, or too dear."""

@@ -97,7 +97,7 @@ class Reduced(Method[State, Primal, Dual, Solution]):
         return Step(check=check)
 
     def bounds(self, state: State) -> Pair[Primal, Dual]:
-        if state.interior is not None and state.interior.steps:
+        if state.interior is not None:
             self._take_interior_point(state, state.interior)
         return certificate.pair(self.design, state, self.tol)
 
@@ -172,11 +172,13 @@ class Reduced(Method[State, Primal, Dual, Solution]):
         y = design.loss.conjugate_prox(v @ ws.inverse.residual_map() * state.rho, 0.0)
         loss = design.loss.value(self._problem.matrix - theta.T @ ws.rows[rows])
         objective = float(loss @ design.task.weights + design.task.lam * ws.w.sum())
-        gap = gauge.gap * gauge.shortfall
+        gap = max(gauge.gap * gauge.shortfall, self.tol)
         return Interior.near(self._problem, ws.indices[rows], theta, y, objective, gap)
 
     def _take_interior_point(self, state: State, interior: Interior) -> None:
         """Take V and w from the interior-point method. Newton's steps then make exact zeros."""
+        if not interior.gap < interior.to_beat:  # the ADMM's own iterate is the better one
+            return
         ws, matrix = state.working_set, self._problem.matrix
         rows, norms, _, residual = interior.point(self._problem)
         assert state.gauge is not None

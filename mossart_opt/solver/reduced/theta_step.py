@@ -152,7 +152,7 @@ class WorkingSet(Saved):
         leverage = np.maximum(squared_norms(whitened), 1e-300)
         q = np.maximum(squared_norms(correlations), 1e-20)
         excess, norms = 1 - q, np.sqrt(q)
-        self.violation = float(abs(excess).max())
+        self.violation = min(float(abs(excess).max()), 1e100)
         # Scale the Hessian so that the step solves 1/√q = 1, which is nearly linear in w.
         scale = np.sqrt(leverage * (norms + 1) / 2)
         unit_rows = whitened / np.sqrt(leverage)[:, None], correlations / norms[:, None]

@@ -50,7 +50,7 @@ class Rivals:
     affine: Annotated[
         bool, option(_WHAT, "--affine", "Make every column of Θ sum to 1, in all of them.")
     ] = False
-    huber_delta: HuberDelta = 1.0
+    huber_delta: HuberDelta = None
 
     def problems(self, default: tuple[Formulation, ...]) -> list[Problem]:
         """Return the problems that were asked for, each once."""
@@ -119,6 +119,7 @@ def compare(
     n = len(data.samples)
     rows = solver.sample_rows(n, max_samples, seed)
     matrix, _ = features.make(data.samples[rows], seed)
+    formulations = [problems[0].scaled(each, matrix) for each in formulations]
     with progress(f"Solving {len(formulations)} formulations on {len(rows):,} samples") as line:
         result = solver.compare(
             matrix,

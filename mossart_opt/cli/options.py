@@ -136,8 +136,15 @@ PenaltyName = Annotated[
 ]
 Affine = Annotated[bool, option(_PROBLEM, "--affine", "Make every column of Θ sum to 1.")]
 HuberDelta = Annotated[
-    float,
-    option(_PROBLEM, "--huber-delta", "Where Huber's loss turns linear.", "D", callback=positive),
+    float | None,
+    option(
+        _PROBLEM,
+        "--huber-delta",
+        "Where Huber's loss turns linear.",
+        "D",
+        callback=positive,
+        show_default="half a typical feature",
+    ),
 ]
 
 
@@ -159,7 +166,7 @@ class Problem:
     loss: LossName = "l1"
     penalty: PenaltyName = "l12"
     affine: Affine = False
-    huber_delta: HuberDelta = 1.0
+    huber_delta: HuberDelta = None
 
     @property
     def files(self) -> list[Path | None]:
@@ -169,7 +176,11 @@ class Problem:
     def formulation(self) -> Formulation:
         """Return the formulation, loading any piece of the user's own."""
         pieces = load_piece(self.loss), load_piece(self.penalty)
-        return Formulation(*pieces, affine=self.affine, huber_delta=self.huber_delta)
+        return Formulation(*pieces, affine=self.affine, huber_delta=self.huber_delta or 1.0)
+
+    def scaled(self, formulation: Formulation, features: Array) -> Formulation:
+        """Return the formulation with Huber's threshold scaled to features, unless it was given."""
+        return formulation if self.huber_delta else formulation.scaled_to(features)
 
 
 @dataclass(frozen=True)

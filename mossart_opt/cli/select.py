@@ -144,7 +144,8 @@ def select(
     if method.quotas != "proportional" and not roles.by:
         raise InputError("--quotas shares the picks among classes. Name their column with --by.")
     loss = problem.loss or ("l1" if method.recipe == "paper" else "squared")
-    formulation = replace(problem, loss=loss).formulation()
+    delta = problem.huber_delta or 0.05  # the solver sees rows of length 1
+    formulation = replace(problem, loss=loss, huber_delta=delta).formulation()
     data, roles = _read(path, reader, roles, image_shape)
     classes = classes_in(data, roles.by) if roles.by else guess_classes(data)
     n = len(data.rows)

@@ -177,6 +177,7 @@ def solve(
             matrix, feature_map = features.make(data.samples, seed)
         else:
             matrix, feature_map = _make_on_disk(features, data.samples, seed)
+    formulation = problem.scaled(formulation, matrix)
     solution, history = solver.run(matrix, lam, formulation, tol, device)
 
     dropped = data.rows[-1] != len(data.rows) - 1

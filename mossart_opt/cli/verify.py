@@ -50,6 +50,9 @@ def verify(
     Solver().check(device)
     formulation = problem.formulation()
     data = None if path is None else reader.read(path)
+    if data is not None and formulation.loss == "huber":
+        some = data.samples[:: len(data.samples) // 1000 + 1]
+        formulation = problem.scaled(formulation, features.make(some, seed)[0])
 
     from mossart_opt import verification
     from mossart_opt.report.verify import verify_document, verify_record

@@ -58,6 +58,15 @@ def test_the_options_set_the_problem(mossart):
     assert solved(mossart, "--max-memory", "1GB")["objective"] == pytest.approx(objectives[0], 1e-4)
 
 
+def test_hubers_threshold_follows_the_features_unless_it_is_given(mossart):
+    def objective(*options):
+        return solved(mossart, "--lam-ratio", 2, "--loss", *options)["objective"]
+
+    squared = objective("squared")
+    assert objective("huber") < 0.8 * squared
+    assert objective("huber", "--huber-delta", 1) == pytest.approx(squared)
+
+
 def test_an_unfinished_solve_is_saved_and_inconclusive(mossart):
     outcome = mossart("solve", "data.npy", "-o", "answer", "--max-iter", 2)
     assert outcome.status == 3

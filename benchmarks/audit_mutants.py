@@ -96,7 +96,7 @@ class LongRun:
 
         forms = tuple(FORMS.intersection(instance.traits) - {*HISTORIES})
         signal.signal(signal.SIGVTALRM, give_up)
-        signal.setitimer(signal.ITIMER_VIRTUAL, TIMEOUT / 10)
+        signal.setitimer(signal.ITIMER_VIRTUAL, TIMEOUT / 10, 0.1)  # again, if it is swallowed
         try:
             reply = solver.ask(instance.data, Presentation(forms, tuple(self.model.sparse)))
         finally:

@@ -1,7 +1,6 @@
 """Sparse representations, as scikit-learn transformers: bag of words and sparse coding."""
 
 import warnings
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +8,9 @@ from scipy.cluster.vq import vq
 from scipy.sparse import csr_array, issparse, safely_cast_index_arrays, vstack
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.cluster import KMeans
-from sklearn.decomposition import MiniBatchDictionaryLearning, sparse_encode
+from sklearn.decomposition import MiniBatchDictionaryLearning
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Lasso
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -139,9 +139,13 @@ class SparseCodes(SampleTransformer):
     def transform(self, X: Any) -> csr_array:
         """Return the codes: (n, d) to (n, n_atoms), sparse."""
         samples = self._read(X, reset=False)
-        encode = partial(sparse_encode, algorithm="lasso_cd", alpha=self.lam_, max_iter=100_000)
+        atoms = self.components_
+        # The tolerance of `sparse_encode` depends on the version of scikit-learn.
+        lasso = Lasso(self.lam_ / atoms.shape[1], fit_intercept=False, tol=1e-8, max_iter=100_000)
+        lasso.set_params(precompute=atoms @ atoms.T)
         blocks = (_dense(samples[rows]) for rows in row_blocks(samples.shape[0], 1, _ROWS_A_BLOCK))
-        return vstack([csr_array(encode(block, self.components_)) for block in blocks])
+        codes = (lasso.fit(atoms.T, block.T).coef_.reshape(len(block), -1) for block in blocks)
+        return vstack([csr_array(part) for part in codes])
 
 
 def typical_length(samples: Any) -> float:

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow.feather import write_feather
 
 from mossart_opt.files import read_data
 from mossart_opt.problem import InputError
@@ -117,10 +118,17 @@ def test_wide_libsvm_stays_sparse_for_selection(tmp_path):
     assert read_data(tmp_path / "t.svm", mixed=True).samples.nnz == 3
 
 
-def test_parquet_of_unusual_types(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "write", "text"),
+    [
+        ("t.parquet", pq.write_table, pa.large_string()),
+        ("t.feather", write_feather, pa.string_view()),
+    ],
+)
+def test_tables_of_unusual_types(tmp_path, name, write, text):
     images = np.arange(16.0).reshape(4, 2, 2)
     table = {
-        "view": pa.array(["x", "y", "x", "y"], pa.string_view()),
+        "view": pa.array(["x", "y", "x", "y"], text),
         "map": pa.array([[("k", row)] for row in range(4)], pa.map_(pa.string(), pa.int64())),
         "times": pa.array(
             [[datetime(2024, 1, 1 + i)] for i in range(4)], pa.list_(pa.timestamp("ns"))
@@ -131,9 +139,9 @@ def test_parquet_of_unusual_types(tmp_path):
         "clock": pa.array([1, 2, 3, 4], pa.time64("ns")),
         "bytes": pa.array([b"\xff", b"\xff", b"a", b"a"]),
     }
-    pq.write_table(pa.table(table), tmp_path / "t.parquet")
-    data = read_data(tmp_path / "t.parquet", mixed=True)
+    write(pa.table(table), tmp_path / name)
+    data = read_data(tmp_path / name, mixed=True)
     assert data.left_out == {"map": "free text", "times": "free text"}
     np.testing.assert_array_equal(data.mixed.values["tensor"], images.reshape(4, 4))
     assert data.records(np.array([1]))["view"] == ["y"]
-    assert read_data(tmp_path / "t.parquet").samples.shape == (4, 4)
+    assert read_data(tmp_path / name).samples.shape == (4, 4)

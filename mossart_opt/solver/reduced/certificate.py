@@ -98,7 +98,8 @@ def pair(design: Design, state: State, tol: float, first: bool = False) -> Pair[
         if best.bound < enough < reached:
             best = _repaired(design, state, best, enough)
             reached = best.bound
-        elif best.bound < enough and (best.bound > 0.99 * enough or not first):
+        # Unlike that point, the multiplier is no difference of large features.
+        if best.bound < enough and (best.bound > 0.99 * enough or not first):
             best = max(best, _candidate(design, state, multiplier), key=lambda c: c.bound)
             reached = max(reached, best.bound)
         gap = 1 - reached / objective if objective else 0.0

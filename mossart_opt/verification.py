@@ -90,7 +90,7 @@ def verify(
     lam: float | None = None,
     lam_ratio: float = 0.3,
     tol: float = 1e-4,
-    examples: int = 200,
+    examples: int = 140,
     seed: int = 0,
     device: str = "cpu",
     callback: Callable[[int, int, str], object] | None = None,
@@ -115,7 +115,7 @@ def verify(
     tol : float
         The relative duality gap that passes.
     examples : int
-        The instances in each audit of the solver.
+        The fixed sample of each audit of the solver. The search adds half as many.
     seed : int
     device : str
         Where to solve the real data: "cpu", "cuda" or "cuda:N".

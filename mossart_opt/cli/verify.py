@@ -36,7 +36,7 @@ def verify(
     device: Device = "cpu",
     examples: Annotated[
         int, option(None, "--examples", "Instances in each audit.", "N", callback=positive)
-    ] = 200,
+    ] = 140,
 ) -> None:
     """Check the solver against the CVXPY model, and certify real data.
 

@@ -1,6 +1,11 @@
 """Property-based tests are seeded and quick; ``--hypothesis-profile long`` searches further."""
 
+import signal
+
 from hypothesis import HealthCheck, settings
+
+# A shell's background job ignores Ctrl-C, which some tests press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "quick",

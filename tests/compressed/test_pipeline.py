@@ -59,7 +59,8 @@ def test_the_pipeline_learns_from_enough_measurements(codes):
 
 def test_the_pipeline_ignores_units_and_takes_named_classes():
     names = np.array(list("abcdefghij"))[Y]
-    scores = [compressed_svm(20).fit(X * k, names).decision_function(X * k) for k in (1, 1e6)]
+    converged = compressed_svm(20).set_params(svm__tol=1e-9)
+    scores = [converged.fit(X * k, names).decision_function(X * k) for k in (1, 1e6)]
     assert np.allclose(*scores, atol=1e-3)
 
 

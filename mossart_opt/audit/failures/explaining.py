@@ -25,6 +25,8 @@ _COST_A_CALL = 8000
 #: A trait is taken to be needed if the failure is gone without it on this many seeds.
 _SEEDS = 4
 _HINT_TRIALS = 12
+#: The instances of a user's strategy among which the smallest that fails is looked for.
+_FRESH_DRAWS = 100
 #: The checks that a slip of convention fails.
 _HINTED = {"feasibility", "optimality", "status", "point"}
 
@@ -245,7 +247,12 @@ class _Shrinker:
             still_fails(shrink(start.data, model.axes, still_fails, plain, model.optional))
         elif sample is not None and start.family in model.families:
             strategy = model.families[start.family].map(as_data)
-            explore(strategy, *sample.own_draws(start.family), if_simpler)
+            count, seed = sample.own_draws(start.family)
+            # Hypothesis seldom shortens an array whose entries matter, so first draw smaller ones.
+            for data in sorted(draw(strategy, _FRESH_DRAWS, seed), key=complexity):
+                if complexity(data) >= complexity(start.data) or if_simpler(data):
+                    break
+            explore(strategy, count, seed, if_simpler)
 
 
 def _without(names: tuple[str, ...], name: str) -> tuple[str, ...]:

@@ -82,11 +82,11 @@ def earlier_data(data: Data, forms: Collection[str]) -> Data | None:
     weights = {name: value for name, value in data.items() if isinstance(value, float)}
     dice = zlib.crc32(repr([np.shape(value) for value in data.values()]).encode())
     coin = dice % 2
-    weights = dict(list(weights.items())[dice // 2 % max(len(weights), 1) :][:1])  # one moves
+    moved = [list(weights)[dice // 2 % len(weights)]] if weights else []
     if "after-larger-weight" in forms:
-        return {name: value * (4, 1.25)[coin] for name, value in weights.items()}
+        return {name: weights[name] * (4, 1.25)[coin] for name in moved}
     if "after-smaller-weight" in forms:
-        return {name: value / (4, 1.25)[coin] for name, value in weights.items()}
+        return {name: weights[name] / (4, 1.25)[coin] for name in moved}
     if "after-other-targets" in forms:
         return {name: np.flip(value) for name, value in arrays.items() if value.ndim < most}
     if "after-nearby" in forms and main:
